@@ -1,0 +1,29 @@
+"""Give Tercel a table; get a tuned regression model, an honest error figure and a report."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command starts without the scientific libraries.
+_HOMES = {
+    "ELM": "estimators.elm",
+    "KELM": "estimators.kelm",
+    "SwarmSearchCV": "estimators.search",
+    "TercelError": "errors",
+    "TercelRegressor": "estimators.regressor",
+    "load": "store",
+    "minimize": "optimize",
+    "read_table": "tables",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tercel' has no attribute {name!r}")
+    return getattr(import_module(f"tercel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,42 @@
+"""The link between a running job and whoever waits for it: progress, the clock and stopping."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: int
+    total: int | None  # None where it is not known beforehand
+    best: float | None = None  # the lowest loss so far
+
+
+class Control:
+    """Work checks `expired` between steps, and then finishes with the best that it has."""
+
+    def __init__(
+        self, time_limit: float | None = None, listener: Callable[[Progress], None] | None = None
+    ) -> None:
+        self.deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+        self.stopped = False
+        self._listener = listener
+
+    def stop(self) -> None:
+        """Ask the job to finish now. Safe from a signal handler or another thread."""
+        self.stopped = True
+
+    def remaining(self) -> float:
+        return 0.0 if self.stopped else self.deadline - time.monotonic()
+
+    def expired(self, reserve: float = 0.0) -> bool:
+        """Whether no more than `reserve` seconds are left."""
+        return self.remaining() <= reserve
+
+    def report(
+        self, stage: str, done: int = 0, total: int | None = None, best: float | None = None
+    ) -> None:
+        if self._listener:
+            self._listener(Progress(stage, done, total, best))

@@ -1,0 +1,21 @@
+"""Errors that a user can mend. Each message gives the cause, then the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TercelError(ValueError):
+    """A mistake in the input or the options. The command prints it and exits with 2."""
+
+
+class TooLargeError(TercelError):
+    """The input is past a stated limit."""
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> TercelError:
+    """The error for a name that is not among `known`, with the nearest spelling."""
+    names = [str(each) for each in known]
+    near = get_close_matches(str(name), names, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    return TercelError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")

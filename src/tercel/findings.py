@@ -1,0 +1,10 @@
+"""What Tercel noticed or decided about a table, in words for the user."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # a short fixed word for programs, such as "id" or "leak"
+    columns: tuple[str, ...]
+    message: str
