@@ -1,0 +1,12 @@
+"""What every step of a fit needs to know besides the data."""
+
+from dataclasses import dataclass, field
+
+from tercel.control import Control
+
+
+@dataclass(frozen=True)
+class Job:
+    seed: int = 0
+    n_jobs: int = -1
+    control: Control = field(default_factory=Control)

@@ -1,0 +1,1 @@
+"""Kernel formulas, and the solvers of kernel ridge systems."""

@@ -1,0 +1,59 @@
+"""The exact solver of (K + I/C) a = y.
+
+Kernel matrices are built in strips that fit the processor's cache, and only one triangle of them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from tercel.arrays import Floats
+from tercel.kernels import lapack
+from tercel.kernels.formulas import Kernel, Pairs
+
+STRIP_CELLS = 2**16
+Strip = tuple[slice, Pairs]
+
+
+def _bands(rows: int, columns: int) -> Iterator[slice]:
+    height = max(32, STRIP_CELLS // columns)
+    return (slice(top, top + height) for top in range(0, rows, height))
+
+
+def strips(x: Floats, z: Floats) -> Iterator[Strip]:
+    """The pairs of x with z, a few rows of x at a time. Keep them in a list to reuse them."""
+    return ((rows, Pairs(x[rows], z)) for rows in _bands(len(x), len(z)))
+
+
+def triangle(x: Floats) -> Iterator[Strip]:
+    """The pairs of x with itself, each strip from the diagonal rightwards."""
+    return ((rows, Pairs(x[rows], x[rows.start :])) for rows in _bands(len(x), len(x)))
+
+
+def times(kernel: Kernel, pairs: Iterable[Strip], weights: Floats) -> Floats:
+    """K weights, without ever holding all of K."""
+    return np.concatenate([kernel(strip) @ weights for _, strip in pairs])
+
+
+def system(kernel: Kernel, x: Floats, ridge: float | Floats, kept: list[Strip] | None) -> Floats:
+    """The upper triangle of K + diag(ridge). `kept` is `triangle(x)`, if the caller holds it."""
+    matrix = np.empty((len(x), len(x)), dtype=x.dtype)
+    for rows, pairs in kept or triangle(x):
+        matrix[rows, rows.start :] = kernel(pairs)
+    matrix.flat[:: len(x) + 1] += ridge
+    return matrix
+
+
+def solver(
+    kernel: Kernel, x: Floats, ridge: float | Floats, kept: list[Strip] | None = None
+) -> Callable[[Floats], Floats]:
+    """Factorise K + diag(ridge) once, and return the function that solves with it."""
+    try:
+        return partial(lapack.solve, lapack.factorise(system(kernel, x, ridge, kept)))
+    except np.linalg.LinAlgError:  # an indefinite kernel, or a ridge lost in rounding
+        matrix = np.triu(system(kernel, x, ridge, kept))
+        matrix += np.triu(matrix, 1).T
+        factor = scipy.linalg.lu_factor(matrix.T, overwrite_a=True, check_finite=False)
+        return partial(scipy.linalg.lu_solve, factor, check_finite=False)

@@ -1,0 +1,191 @@
+"""A kernel is a value: a few named parameters, one formula, and its derivatives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tercel.arrays import Floats, Params
+from tercel.errors import unknown
+from tercel.parts import Part, require
+
+
+class Pairs:
+    """What no parameter changes, for each row of x with each row of z. Computed on first use."""
+
+    def __init__(self, x: Floats, z: Floats) -> None:
+        self.x, self.z = x, z
+        self._dot: Floats | None = None
+        self._sq_dist: Floats | None = None
+
+    @property
+    def dot(self) -> Floats:
+        if self._dot is None:
+            self._dot = self.x @ self.z.T
+        return self._dot
+
+    @property
+    def sq_dist(self) -> Floats:
+        if self._sq_dist is None:
+            origin = self.z[0]  # near the data, so that a large offset costs no digits
+            x, z = self.x - origin, self.z - origin
+            table = (-2 * x) @ z.T
+            table += np.einsum("ij,ij->i", x, x)[:, None]
+            table += np.einsum("ij,ij->i", z, z)
+            self._sq_dist = np.maximum(table, 0, out=table)
+        return self._sq_dist
+
+
+def decay(exponent: Floats) -> Floats:
+    """exp, in place, held above the range where products turn denormal and arithmetic crawls."""
+    floor = -18.0 if exponent.dtype == np.float32 else -60.0
+    return np.exp(np.maximum(exponent, floor, out=exponent), out=exponent)
+
+
+class Kernel(Part, ABC):
+    @abstractmethod
+    def __call__(self, pairs: Pairs) -> Floats:
+        """A new array of the kernel's values."""
+
+    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+        """The derivative of those values by each tunable parameter."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Radial(Kernel, tag="radial"):
+    """A function of r = |x - z| / sigma.
+
+    rbf: exp(-r²/2). laplace: exp(-r). matern32: (1 + s) exp(-s), s = √3 r.
+    matern52: (1 + s + s²/3) exp(-s), s = √5 r.
+    """
+
+    shape: str
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(self.shape in _ROOTS and self.sigma > 0, "a known kernel with a positive sigma")
+
+    def _reach(self, sq_dist: Floats) -> Floats:
+        return np.sqrt(sq_dist * float(_ROOTS[self.shape] / self.sigma**2))
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        if self.shape == "rbf":
+            return decay(pairs.sq_dist * float(-0.5 / self.sigma**2))
+        s = self._reach(pairs.sq_dist)
+        values = decay(-s)
+        if self.shape != "laplace":
+            values *= 1 + s if self.shape == "matern32" else 1 + s * (1 + s / 3)
+        return values
+
+    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+        if self.shape == "rbf":
+            return {"sigma": self(pairs) * pairs.sq_dist / self.sigma**3}
+        s = self._reach(pairs.sq_dist)
+        slope = s * decay(-s) / self.sigma
+        if self.shape != "laplace":
+            slope *= s if self.shape == "matern32" else s * (1 + s) / 3
+        return {"sigma": slope}
+
+
+_ROOTS = {"rbf": 1, "laplace": 1, "matern32": 3, "matern52": 5}
+
+
+@dataclass(frozen=True)
+class Linear(Kernel, tag="linear-kernel"):
+    """x.z"""
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return pairs.dot.copy()
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel, tag="polynomial"):
+    """(m x.z + n)^degree"""
+
+    m: float = 1.0
+    n: float = 1.0
+    degree: int = 2
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        values = self.m * pairs.dot
+        values += self.n
+        values **= self.degree
+        return values
+
+    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+        outer = self.degree * Polynomial(self.m, self.n, self.degree - 1)(pairs)
+        return {"m": outer * pairs.dot, "n": outer}
+
+
+@dataclass(frozen=True)
+class Sigmoid(Kernel, tag="sigmoid"):
+    """tanh(m x.z + n), which is not positive semi-definite."""
+
+    m: float = 1.0
+    n: float = 1.0
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return np.tanh(self.m * pairs.dot + self.n)
+
+    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+        outer = 1 - self(pairs) ** 2
+        return {"m": outer * pairs.dot, "n": outer}
+
+
+@dataclass(frozen=True)
+class Hybrid(Kernel, tag="hybrid"):
+    """mix (m x.z + n)^degree + (1 - mix) exp(-|x - z|² / (2 sigma²)); mix is the paper's λ."""
+
+    sigma: float = 1.0
+    m: float = 1.0
+    n: float = 1.0
+    mix: float = 0.5
+    degree: int = 2
+
+    def _halves(self) -> tuple[Kernel, Kernel]:
+        return Polynomial(self.m, self.n, self.degree), Radial("rbf", self.sigma)
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        broad, local = (half(pairs) for half in self._halves())
+        broad *= self.mix
+        local *= 1 - self.mix
+        broad += local
+        return broad
+
+    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+        broad, local = self._halves()
+        return {
+            **{name: self.mix * slope for name, slope in broad.slopes(pairs).items()},
+            "sigma": (1 - self.mix) * local.slopes(pairs)["sigma"],
+            "mix": broad(pairs) - local(pairs),
+        }
+
+
+KERNELS: dict[str, Any] = {
+    **{shape: partial(Radial, shape) for shape in _ROOTS},
+    "poly": Polynomial,
+    "linear": Linear,
+    "sigmoid": Sigmoid,
+    "hybrid": Hybrid,
+}
+_ALIASES = {"gaussian": "rbf", "polynomial": "poly", "matern": "matern32"}
+
+
+def kernel_name(name: str) -> str:
+    folded = _ALIASES.get(str(name).lower(), str(name).lower())
+    if folded not in KERNELS:
+        raise unknown("kernel", name, KERNELS)
+    return folded
+
+
+def parameters_of(name: str) -> list[str]:
+    return [field.name for field in fields(KERNELS[kernel_name(name)]()) if field.name != "shape"]
+
+
+def make_kernel(name: str, params: Params) -> Kernel:
+    """The kernel of this name, with those of `params` that it takes."""
+    taken = {key: params[key] for key in parameters_of(name) if key in params}
+    return KERNELS[kernel_name(name)](**taken)

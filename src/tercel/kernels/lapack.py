@@ -1,0 +1,61 @@
+"""SciPy's LAPACK, called so that other threads keep running.
+
+The wrappers in `scipy.linalg.lapack` hold the interpreter's lock; `ctypes` releases it. Matrices
+are symmetric and C-ordered, in float32 or float64, and only their upper triangle is used.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.linalg import cython_lapack
+
+from tercel.arrays import Floats
+
+_object_to_text = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+_object_to_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+
+
+@cache
+def _routine(name: str, arguments: int) -> Callable[..., None]:
+    capsule = cython_lapack.__pyx_capi__[name]
+    signature = _object_to_text(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    address = _object_to_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def _call(name: str, matrix: Floats, *arguments: Floats | int) -> None:
+    if not matrix.flags.c_contiguous or matrix.shape != (len(matrix), len(matrix)):
+        raise ValueError("LAPACK needs a square, C-ordered matrix")
+    info = ctypes.c_int()
+    pointers = [
+        ctypes.byref(ctypes.c_int(each)) if isinstance(each, int) else each.ctypes.data
+        for each in (len(matrix), *arguments)
+    ]
+    precision = {"f": "s", "d": "d"}[matrix.dtype.char]
+    _routine(precision + name, len(pointers) + 2)(b"L", *pointers, ctypes.byref(info))
+    if info.value:
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+
+
+def factorise(matrix: Floats) -> Floats:
+    """Overwrite the upper triangle with U, where the matrix is UᵀU."""
+    _call("potrf", matrix, matrix, len(matrix))
+    return matrix
+
+
+def solve(factor: Floats, right: Floats) -> Floats:
+    """A⁻¹ right, for a vector or for columns, given the factor of A."""
+    if len(right) != len(factor):
+        raise ValueError("the right-hand side does not match the matrix")
+    solution = np.array(right, dtype=factor.dtype, order="F")
+    size = len(factor)
+    _call("potrs", factor, solution.size // size, factor, size, solution, size)
+    return solution
+
+
+def invert(factor: Floats) -> Floats:
+    """Overwrite the factor of A with the upper triangle of A⁻¹."""
+    _call("potri", factor, factor, len(factor))
+    return factor

@@ -1,0 +1,25 @@
+"""Error measures."""
+
+import numpy as np
+
+from tercel.arrays import Floats
+
+Metrics = dict[str, float | None]
+
+
+def rmse(actual: Floats, predicted: Floats) -> float:
+    return float(np.sqrt(np.mean((actual - predicted) ** 2)))
+
+
+def metrics(actual: Floats, predicted: Floats) -> Metrics:
+    """RMSE, MAE, MAPE (in percent) and R².
+
+    MAPE is None where a target is 0, and R² where the target is constant: neither is defined.
+    """
+    error = actual - predicted
+    return {
+        "rmse": rmse(actual, predicted),
+        "mae": float(np.abs(error).mean()),
+        "mape": float(100 * np.abs(error / actual).mean()) if actual.all() else None,
+        "r2": float(1 - np.mean(error**2) / actual.var()) if np.ptp(actual) else None,
+    }

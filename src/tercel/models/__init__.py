@@ -1,0 +1,1 @@
+"""Model families: each is a search space, a fit, and a fast way to score candidates."""

@@ -1,0 +1,59 @@
+"""What a model family provides, and what fitting returns."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import partial
+
+import pandas as pd
+
+from tercel.arrays import Floats, Params
+from tercel.fitted.base import Model
+from tercel.job import Job
+from tercel.scoring import FoldModel, Scorer, cross_validation
+from tercel.space import Space
+from tercel.validation import Data, Folds
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model  # takes the schema's matrix
+    params: Params  # JSON values
+    cv_rmse: float  # the mean over folds of the RMSE
+    held_out: Floats  # each row predicted by a model that did not see it; NaN where none did
+    history: pd.DataFrame  # a row for each candidate, as `Search.history`
+    description: str  # a sentence on what was chosen
+    space: Space | None = None  # as it stood when the search ended
+    solver: str = "exact"
+    extras: Params = field(default_factory=dict)  # "impurity": importance for each recipe output
+
+
+class Family(ABC):
+    """Apart from `scorer`, these methods take inputs that a `Recipe` has prepared."""
+
+    title: str
+
+    @abstractmethod
+    def space(self, rows: int, columns: int) -> Space: ...
+
+    @abstractmethod
+    def defaults(self) -> Params:
+        """The untuned model."""
+
+    @abstractmethod
+    def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model: ...
+
+    def extras(self, model: Model) -> Params:
+        """What the report can show of this family alone."""
+        return {}
+
+    def on_fold(self, x: Floats, y: Floats, x_held: Floats, job: Job) -> FoldModel:
+        """The function from a candidate to its predictions of one fold's held rows."""
+        return partial(self._refit, x, y, x_held, job)
+
+    def _refit(self, x: Floats, y: Floats, x_held: Floats, job: Job, params: Params) -> Floats:
+        return self.fit(x, y, params, job).predict(x_held)
+
+    def scorer(self, data: Data, folds: Folds, job: Job) -> AbstractContextManager[Scorer]:
+        on_fold = partial(self.on_fold, job=Job(job.seed, n_jobs=1))
+        return cross_validation(on_fold, data, folds, job.n_jobs)
