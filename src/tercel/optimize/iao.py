@@ -1,0 +1,28 @@
+"""The improved Aquila Optimizer (Zhou, Sun and Wan): a Tent-map start and adaptive t mutation."""
+
+import numpy as np
+from numpy.random import Generator
+
+from tercel.arrays import Floats
+from tercel.optimize.ao import hunt
+from tercel.optimize.plan import Batch, Plan, Proposals, compete
+
+
+def improved_aquila(plan: Plan, rng: Generator) -> Proposals:
+    box = plan.box
+    points = box.low + tent(rng, plan.population, len(box.low)) * box.span
+    losses = yield Batch(0, points)
+    for t in plan.steps:
+        yield from compete(t, points, losses, hunt(points, losses, t, plan, rng))
+        # One draw an individual, with t degrees of freedom: Cauchy at first, nearly normal later.
+        mutants = points * (1 + rng.standard_t(t, (plan.population, 1)))
+        yield from compete(t, points, losses, box.clip(mutants))
+
+
+def tent(rng: Generator, count: int, size: int) -> Floats:
+    """z' = (2z + r / count) mod 1, row by row. Without the noise, floats reach 0 in 54 steps."""
+    z, values = rng.random(), []
+    for noise in (rng.random(count * size) / count).tolist():
+        z = (2 * z + noise) % 1
+        values.append(z)
+    return np.reshape(values, (count, size))

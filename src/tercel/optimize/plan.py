@@ -1,0 +1,47 @@
+"""What every optimiser is given and gives back.
+
+An optimiser is a generator: it yields a `Batch` of points inside the box and is sent their losses,
+with inf for a failure. It never sees the objective.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tercel.arrays import Floats
+from tercel.space import Box
+
+
+@dataclass(frozen=True)
+class Plan:
+    box: Box
+    population: int
+    iterations: int
+    evaluations: int
+
+    @property
+    def steps(self) -> range:
+        return range(1, self.iterations + 1)
+
+
+class Batch(NamedTuple):
+    iteration: int  # 0 for the starting population
+    points: Floats
+    # The optimiser does the same for every loss at or above a point's bar, so those may be rough.
+    bars: Floats | float = np.inf
+
+
+Proposals = Generator[Batch, Floats, None]
+
+
+def compete(iteration: int, points: Floats, losses: Floats, rivals: Floats) -> Proposals:
+    """Greedy selection, in place: each rival replaces its point only if it is better."""
+    rival_losses = yield Batch(iteration, rivals, losses)
+    keep_better(points, losses, rivals, rival_losses)
+
+
+def keep_better(points: Floats, losses: Floats, rivals: Floats, rival_losses: Floats) -> None:
+    np.copyto(points, rivals, where=(rival_losses < losses)[:, None])
+    np.minimum(losses, rival_losses, out=losses)

@@ -1,0 +1,140 @@
+"""The refining stage: a trust-region search around the best point that a swarm has found.
+
+Each round scatters candidates over a small box around the best, and adds the lowest points of a
+quadratic fitted to the earlier rounds. The quadratic follows slanted valleys, such as that of a
+kernel's width against its penalty, which steps along the axes cannot.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.random import Generator
+
+from tercel.arrays import Floats, Params
+from tercel.space import Choice, Space, identity
+
+WIDENINGS = 3
+NARROW_ROUNDS, POLISH_ROUNDS = 4, 8
+WIDE, NARROW = 0.3, 0.12  # half the side of the box, as a share of each starting range
+MOST_SWAPS = 10
+
+
+class Refiner:
+    """Proposes `rounds` of candidates, and must be told the losses of each."""
+
+    def __init__(self, space: Space, best: Params, loss: float, rng: Generator) -> None:
+        self.space, self._rng = space, rng
+        self._best, self._least = best, loss
+        self._tried = [(best, loss)]
+        self._ordered = np.array([not isinstance(each, Choice) for each in space.axes.values()])
+        self._size = int(self._ordered.sum())
+        self._radius, self._widenings = WIDE, 0
+
+    def rounds(self) -> Iterator[tuple[str, int, list[Params]]]:
+        """Each round's stage, its number within the stage, and its candidates."""
+        scatter = min(3 + self._size, 8)
+        while self._widen():
+            self._radius = WIDE
+            yield "widen", self._widenings - 1, self._candidates(scatter + 1)
+        self._radius = NARROW
+        for i in range(NARROW_ROUNDS):
+            self._widen()
+            yield "narrow", i, self._candidates(scatter) + ([] if i else self._swaps())
+        for i in range(POLISH_ROUNDS):
+            self._widen()
+            yield "polish", i, self._candidates(scatter // 2) + self._neighbours(i)
+
+    def tell(self, candidates: list[Params], losses: Floats) -> None:
+        self._tried += zip(candidates, losses.tolist(), strict=True)
+        moved = 0.0
+        if losses.min(initial=np.inf) < self._least:
+            before = self.space.encode(self._best)
+            self._best, self._least = candidates[losses.argmin()], losses.min()
+            step = (self.space.encode(self._best) - before) / self.space.box.span
+            moved = np.abs(step[self._ordered]).max(initial=0)
+        self._radius = min(max(moved, self._radius / 2), WIDE)
+
+    def _widen(self) -> bool:
+        wider = self.space.widened(self._best)
+        if self._widenings == WIDENINGS or wider == self.space:
+            return False
+        self.space, self._widenings = wider, self._widenings + 1
+        return True
+
+    def _candidates(self, scatter: int) -> list[Params]:
+        if not self._size:
+            return []
+        box, centre = self.space.box, self.space.encode(self._best)
+        reach = (np.maximum(self._radius, 1 / box.levels) * box.span)[self._ordered]
+        low = np.maximum((box.low - centre)[self._ordered] / reach, -2)
+        high = np.minimum((box.high - centre)[self._ordered] / reach, 2)
+
+        # A Latin hypercube: every axis is covered evenly, however few the points.
+        strata = self._rng.permuted(np.tile(np.arange(scatter), (self._size, 1)), axis=1).T
+        shares = (strata + self._rng.random(strata.shape)) / scatter
+        near, far = np.maximum(low, -1), np.minimum(high, 1)
+        steps = [*self._model_steps(centre, reach, low, high), *(near + shares * (far - near))]
+        points = np.tile(centre, (len(steps), 1))
+        points[:, self._ordered] += np.array(steps) * reach
+        return [self.space.decode(point) for point in points]
+
+    def _model_steps(
+        self, centre: Floats, reach: Floats, low: Floats, high: Floats
+    ) -> list[Floats]:
+        """The quadratic's lowest points within a short and a long step, in units of `reach`."""
+        known = [(self.space.encode(each), loss) for each, loss in self._tried if loss < np.inf]
+        offsets = np.array([point for point, _ in known]) - centre
+        alike = ~offsets[:, ~self._ordered].any(axis=1)  # made with the same choices
+        rises = np.array([loss for _, loss in known])[alike] - self._least
+        if len(rises) < self._size + 2 or not rises.any():
+            return []
+        slope, curvature = fit_quadratic(offsets[alike][:, self._ordered] / reach, rises)
+        return [
+            descend(slope, curvature, np.maximum(low, -limit), np.minimum(high, limit))
+            for limit in (0.6, 2)
+        ]
+
+    def _swaps(self) -> list[Params]:
+        """The best point with one choice made differently."""
+        swaps = [
+            self._best | {name: option}
+            for name, each in self.space.axes.items()
+            if isinstance(each, Choice)
+            for option in each.options
+            if identity(option) != identity(self._best[name])
+        ]
+        return [swaps[i] for i in self._rng.permutation(len(swaps))[:MOST_SWAPS]]
+
+    def _neighbours(self, turn: int) -> list[Params]:
+        """The best point with one whole-number parameter a step up and down, each in its turn."""
+        box, names = self.space.box, list(self.space.axes)
+        whole = [i for i in range(len(names)) if self._ordered[i] and box.levels[i] < np.inf]
+        if not whole:
+            return []
+        name = names[whole[turn % len(whole)]]
+        centre, cell = self.space.encode(self._best), box.span / box.levels
+        return [self._best | {name: self.space.decode(centre + s * cell)[name]} for s in (-1, 1)]
+
+
+def fit_quadratic(offsets: Floats, rises: Floats) -> tuple[Floats, Floats]:
+    """The slope and curvature at offset 0, by least squares that favours near points."""
+    size = offsets.shape[1]
+    i, j = np.array(list(combinations_with_replacement(range(size), 2))).T
+    terms = np.hstack([offsets, offsets[:, i] * offsets[:, j]])
+    weights = 1 / (0.3 + (offsets**2).sum(axis=1)) ** 2
+    fitted = np.linalg.lstsq(terms * weights[:, None], rises / rises.max() * weights)[0]
+    upper = np.zeros((size, size))
+    upper[i, j] = fitted[size:]
+    return fitted[:size], upper + upper.T
+
+
+def descend(slope: Floats, curvature: Floats, low: Floats, high: Floats) -> Floats:
+    """A low point of the quadratic within a box, by exact steps along one axis at a time."""
+    step = np.zeros(len(slope))
+    for _ in range(30):
+        for axis, bend in enumerate(curvature.diagonal().tolist()):
+            tilt = slope[axis] + curvature[axis] @ step
+            target = step[axis] - tilt / max(bend, 1e-12)
+            step[axis] = min(max(target, low[axis]), high[axis])
+    return step

@@ -1,0 +1,63 @@
+"""The Sparrow Search Algorithm (Xue and Shen 2020). Rows are kept in rank order, best first."""
+
+import numpy as np
+from numpy.random import Generator
+
+from tercel.arrays import Floats
+from tercel.optimize.plan import Batch, Plan, Proposals, compete, keep_better
+
+PRODUCERS, SENTINELS, SAFETY = 0.2, 0.1, 0.8
+
+
+def sparrows(plan: Plan, rng: Generator) -> Proposals:
+    box, count = plan.box, plan.population
+    lead = max(1, round(PRODUCERS * count))
+    points = box.sample(rng, count)
+    losses = yield Batch(0, points)
+    for t in plan.steps:
+        order = losses.argsort(kind="stable")
+        points, losses = points[order], losses[order]
+        # Sentinels are drawn first and make only their own move, so each bird costs one evaluation.
+        watching = rng.permutation(count)[: max(1, round(SENTINELS * count))]
+        alarmed = {i: watch(points, losses, i, rng) for i in watching.tolist()}
+
+        produced = box.clip(_override(produce(points[:lead], plan.iterations, rng), alarmed, 0))
+        produced_losses = yield Batch(t, produced)
+        followers = follow(points, lead, produced[produced_losses.argmin()], rng)
+        keep_better(points[:lead], losses[:lead], produced, produced_losses)
+        rivals = box.clip(_override(followers, alarmed, lead))
+        yield from compete(t, points[lead:], losses[lead:], rivals)
+
+
+def produce(producers: Floats, iterations: int, rng: Generator) -> Floats:
+    count = len(producers)
+    if rng.random() >= SAFETY:
+        return producers + rng.standard_normal((count, 1))
+    rank = np.arange(1, count + 1)
+    return producers * np.exp(-rank / ((1 - rng.random(count)) * iterations))[:, None]
+
+
+def follow(points: Floats, lead: int, producer: Floats, rng: Generator) -> Floats:
+    """Moves for the rows from `lead` on: the better half feed by `producer`, the rest fly off."""
+    count, size = points.shape
+    half = max(lead, count // 2)
+    near, hungry = points[lead:half], points[half:]
+    signed = np.copysign(near - producer, rng.random(near.shape) - 0.5)
+    rank = np.arange(half + 1, count + 1)[:, None]
+    growth = np.exp(np.minimum((points[-1] - hungry) / rank**2, 700))  # 710 would overflow
+    feeding = producer + signed.sum(axis=1, keepdims=True) / size
+    return np.concatenate([feeding, rng.standard_normal((len(hungry), 1)) * growth])
+
+
+def watch(points: Floats, losses: Floats, i: int, rng: Generator) -> Floats:
+    if losses[i] > losses[0]:
+        return points[0] + rng.standard_normal(points.shape[1]) * np.abs(points[i] - points[0])
+    gap = losses[i] - losses[-1] if losses[i] < losses[-1] else 0.0  # both may be inf
+    return points[i] + (2 * rng.random() - 1) * np.abs(points[i] - points[-1]) / (gap or 1e-50)
+
+
+def _override(moves: Floats, alarmed: dict[int, Floats], first: int) -> Floats:
+    for i, move in alarmed.items():
+        if first <= i < first + len(moves):
+            moves[i - first] = move
+    return moves
