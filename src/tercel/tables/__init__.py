@@ -1,0 +1,15 @@
+"""Files to frames and back, and what each column of a frame is for."""
+
+from tercel.tables.inspection import Inspection, find_column, inspect_table, outlier_rows
+from tercel.tables.reading import read_blocks, read_table
+from tercel.tables.writing import write_table
+
+__all__ = [
+    "Inspection",
+    "find_column",
+    "inspect_table",
+    "outlier_rows",
+    "read_blocks",
+    "read_table",
+    "write_table",
+]
