@@ -33,7 +33,7 @@ class Tree(NamedTuple):
     def flattened(self) -> tuple[Ints, Floats]:
         """The `feature` and `number` of the nodes that the root leads to, as `Trees` holds them."""
         children = np.column_stack([self.left, self.right])
-        levels = [np.zeros(1, dtype=np.intp)]
+        levels: list[Ints] = [np.zeros(1, dtype=np.intp)]
         while len(levels[-1]):
             level = levels[-1]
             levels.append(children[level[self.left[level] >= 0]].ravel())
@@ -138,3 +138,12 @@ class _Walk:
                 node += right
         leaves[moving] = node
         return self.value.take(leaves).reshape(-1, len(x)).sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class ForestModel(Trees, tag="forest"):
+    impurity: Floats  # each column's share of the squared error that the splits remove
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.impurity.shape == (self.columns,), "one importance for each column")
