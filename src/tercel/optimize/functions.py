@@ -10,7 +10,7 @@ import numpy as np
 from tercel.arrays import Floats
 from tercel.errors import TercelError
 from tercel.optimize.plan import Batch
-from tercel.optimize.registry import Seed, find_optimizer
+from tercel.optimize.registry import Seed, find_optimizer, require_jobs
 from tercel.space import Box, Real
 
 if TYPE_CHECKING:
@@ -116,10 +116,7 @@ def _shared_out(
 ) -> Callable[[Floats], Floats]:
     from joblib import Parallel, delayed, effective_n_jobs
 
-    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise TercelError(
-            f"n_jobs cannot be {n_jobs!r}. Give a number of processes, or -1 for all."
-        )
+    require_jobs(n_jobs)
     parallel, workers = stack.enter_context(Parallel(n_jobs)), effective_n_jobs(n_jobs)
 
     def shared(points: Floats) -> Floats:

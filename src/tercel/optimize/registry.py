@@ -100,3 +100,8 @@ def random_stream(seed: Seed) -> np.random.Generator:
 def require_count(name: str, value: Any, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise TercelError(f"{name} cannot be {value!r}. Give a whole number from {least} up.")
+
+
+def require_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise TercelError(f"n_jobs cannot be {n_jobs!r}. Give a number of workers, or -1 for all.")
