@@ -64,9 +64,9 @@ class _Borrowed(Family):
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model:
         self._admit(len(x))
-        mean, spread = float(y.mean()), float(y.std()) or 1.0
+        mean, spread = float(y.mean()), float(y.std())
         with _quiet():
-            z = (y - mean) / spread
+            z = (y - mean) / (spread or 1.0)
             return self._fit(x, z, self.defaults() | params, job.seed, mean, spread)
 
     @contextmanager

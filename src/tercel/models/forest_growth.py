@@ -24,7 +24,7 @@ DEFAULTS: Params = {
 }
 MOST_DRAWS = 50_000  # for one tree: this bounds its time and size on any table
 FEW_TIES = 0.9  # repeated rows are drawn as one where at least this share of the rows is distinct
-BATCH_CELLS, MOST_IN_BATCH = 400_000, 25
+BATCH_CELLS, MOST_IN_BATCH = 400_000, 25  # a batch of trees is one short task
 
 
 class Growth(NamedTuple):
@@ -98,9 +98,10 @@ class Grower:
         self.draws = min(int(self.units.max()) + 1, MOST_DRAWS)
         self.batch = int(np.clip(BATCH_CELLS // (self.draws * x.shape[1]), 1, MOST_IN_BATCH))
 
-    def batches(self, trees: int) -> list[range]:
-        """The numbers of the trees, in runs that are each a short task."""
-        return [range(i, min(i + self.batch, trees)) for i in range(0, trees, self.batch)]
+    def draws_whole(self, groups: Ints) -> bool:
+        """Whether the rows of each group are always drawn together."""
+        _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+        return bool((self.units[first][inverse] == self.units).all())
 
     def grow(self, growth: Growth, numbers: range) -> Iterator[tuple[Any, Ints]]:
         """Each tree, as scikit-learn's `tree_`, and how often it drew each row."""
