@@ -1,9 +1,12 @@
 """The link between a running job and whoever waits for it: progress, the clock and stopping."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,29 @@ class Control:
         self, time_limit: float | None = None, listener: Callable[[Progress], None] | None = None
     ) -> None:
         self.deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self.stopped = False
+        self._stop = SimpleNamespace(asked=False)  # shared with every `share`
         self._listener = listener
+
+    @property
+    def stopped(self) -> bool:
+        return self._stop.asked
+
+    def share(self, share: float) -> Self:
+        """The same link, for a step that may take this share of the time that is left."""
+        part = copy.copy(self)
+        now = time.monotonic()
+        part.deadline = now + share * (self.deadline - now)
+        return part
+
+    def unstoppable(self) -> Self:
+        """The same clock, for the step that a stopped job still needs to keep its best model."""
+        part = copy.copy(self)
+        part._stop = SimpleNamespace(asked=False)
+        return part
 
     def stop(self) -> None:
         """Ask the job to finish now. Safe from a signal handler or another thread."""
-        self.stopped = True
+        self._stop.asked = True
 
     def remaining(self) -> float:
         return 0.0 if self.stopped else self.deadline - time.monotonic()

@@ -70,6 +70,9 @@ class Real(Dimension):
     def position(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)
 
+    def rate(self, value: float) -> float:
+        return (self.high - self.low) / self.width
+
     def check(self, name: str) -> None:
         for end in (self.low, self.high):
             self.number(name, end)
@@ -122,6 +125,9 @@ class Log(Real):
 
     def position(self, value: float) -> float:
         return math.log10(value / self.low) / self.width
+
+    def rate(self, value: float) -> float:
+        return value * math.log(10)
 
     def number(self, name: str, value: Any) -> float:
         if super().number(name, value) <= 0:
@@ -262,6 +268,19 @@ class Space(Mapping[str, Dimension]):
             if name not in self.locked
         }
         return Space(self._dimensions | wider, self.locked)
+
+    def widest(self) -> "Space":
+        """The space with every range that the user did not set widened to its limits."""
+        wider = {
+            name: replace(each, low=each.least or each.low, high=each.most or each.high)
+            for name, each in self._ranges()
+            if name not in self.locked
+        }
+        return Space(self._dimensions | wider, self.locked)
+
+    def rates(self, params: Params) -> Floats:
+        """How fast each continuous parameter changes along its axis of the box."""
+        return np.array([each.rate(params[name]) for name, each in self._ranges()])
 
     def _ranges(self) -> list[tuple[str, Real]]:
         return [(name, each) for name, each in self.axes.items() if isinstance(each, Real)]

@@ -10,6 +10,7 @@ import pandas as pd
 from tercel.arrays import Floats, Params
 from tercel.fitted.base import Model
 from tercel.job import Job
+from tercel.optimize import Search
 from tercel.scoring import FoldModel, Scorer, cross_validation
 from tercel.space import Space
 from tercel.validation import Data, Folds
@@ -57,3 +58,9 @@ class Family(ABC):
     def scorer(self, data: Data, folds: Folds, job: Job) -> AbstractContextManager[Scorer]:
         on_fold = partial(self.on_fold, job=Job(job.seed, n_jobs=1))
         return cross_validation(on_fold, data, folds, job.n_jobs)
+
+    def search_quickly(self, search: Search, scorer: Scorer, space: Space, seed: int) -> Space:
+        """The search called `auto`. Returns the space as it stood at the end."""
+        scatter = 6 * len(space.axes)
+        search.run("random", space, population=scatter, iterations=0, seed=seed, stage="scan")
+        return search.refine(space, seed)

@@ -1,0 +1,73 @@
+"""A fitted model with all that it needs to answer for a raw table."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel.archive import write_archive
+from tercel.arrays import Floats, Params
+from tercel.fitted.base import Model
+from tercel.parts import Part
+from tercel.schema import Schema
+from tercel.uncertainty.familiarity import Familiarity
+from tercel.uncertainty.intervals import Intervals, require_level
+from tercel.uncertainty.neighbours import Neighbours
+
+BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor(Part, tag="predictor"):
+    """Its methods take a frame, whose columns are matched by name, or an array, in order."""
+
+    schema: Schema
+    model: Model
+    neighbours: Neighbours
+    intervals: Intervals
+    familiarity: Familiarity
+    about: Params  # the target's name, the method, its parameters and its validation error
+
+    def __repr__(self) -> str:
+        return f"<Predictor of {self.about['target']!r} by {self.about['method']}>"
+
+    def predict(self, X: Any) -> Floats:
+        return self.predict_matrix(self.schema.encode(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """The lower and upper end for each row, which hold this share of the true values."""
+        return self.predict_table(X, level)[["lower", "upper"]].to_numpy()
+
+    def predict_table(self, X: Any, level: float = 0.9) -> pd.DataFrame:
+        """`prediction`, `lower`, `upper` and `unfamiliar`: the column responsible, or ''."""
+        table = self.assess(self.schema.encode(X), level)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_archive(self, path)
+
+    def predict_matrix(self, x: Floats) -> Floats:
+        """`predict`, for rows that the schema has encoded."""
+        return self._in_blocks(self.model.predict, x)
+
+    def assess(self, x: Floats, level: float = 0.9) -> pd.DataFrame:
+        """`predict_table`, for rows that the schema has encoded."""
+        require_level(level)
+
+        def answer(block: Floats) -> Floats:
+            predicted, near = self.model.predict(block), self.neighbours.find(block)
+            ends = self.intervals(near, predicted, level)
+            return np.column_stack([predicted, ends, self.familiarity(near, self.neighbours)])
+
+        answers = self._in_blocks(answer, x).reshape(-1, 4)
+        names = np.array([*self.schema.names, ""], dtype=object)
+        table = pd.DataFrame(answers[:, :3], columns=["prediction", "lower", "upper"])
+        return table.assign(unfamiliar=names[answers[:, 3].astype(int)])
+
+    def _in_blocks(self, answer: Callable[[Floats], Floats], x: Floats) -> Floats:
+        height = max(256, BLOCK_CELLS // max(16, len(self.neighbours.recipe.sources)))
+        blocks = [answer(x[top : top + height]) for top in range(0, len(x), height)]
+        return np.concatenate(blocks) if blocks else np.empty(0)

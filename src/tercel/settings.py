@@ -1,0 +1,84 @@
+"""How a model is to be tuned: the method, its budget and its resources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+from tercel.errors import TercelError, unknown
+from tercel.optimize import OPTIMIZERS
+from tercel.optimize.registry import require_count
+
+MODELS = ("kelm", "hkelm", "elm", "rfr", "linear", "svr", "gpr", "bp")
+SEARCHES = (*OPTIMIZERS, "auto")
+FITNESSES = ("cv", "training")
+
+
+class Method(NamedTuple):
+    search: str | None  # None for an untuned model, and for the default blend
+    model: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From `[SEARCH-]MODEL` or `auto`, in any letter case."""
+        name = str(text).strip().lower().replace("_", "-")
+        search, _, model = name.rpartition("-")
+        if name == "auto" or (model in MODELS and search in ("", *SEARCHES)):
+            return cls(search or None, model)
+        if model in MODELS:
+            detail = unknown("search", search, SEARCHES)
+        else:
+            detail = unknown("model", model, MODELS)
+        raise TercelError(
+            f"Unknown method {text!r}: write auto, MODEL or SEARCH-MODEL, such as ao-kelm. {detail}"
+        )
+
+    def __str__(self) -> str:
+        return f"{self.search}-{self.model}" if self.search else self.model
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str = "auto"
+    population: int = 20
+    iterations: int = 30
+    evaluations: int | None = None  # where given, it decides the iterations
+    cv: Any = 5
+    refine: bool = True
+    ranges: Mapping[str, Any] | None = None  # as `Space.with_ranges` takes them
+    kernel: str = "rbf"  # of the model `kelm`
+    fitness: str = "cv"  # "training" is the IAO-HKELM paper's, which rewards memorising
+    classic_aga: bool = False
+    time_limit: float | None = None
+    n_jobs: int = -1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", str(Method.parse(self.method)))
+        require_count("The seed", self.seed, 0)
+        require_count("population", self.population, 1)
+        require_count("iterations", self.iterations, 0)
+        if self.fitness not in FITNESSES:
+            raise unknown("fitness", self.fitness, FITNESSES)
+        if self.time_limit is not None and not (
+            isinstance(self.time_limit, Real) and self.time_limit > 0
+        ):
+            raise TercelError(
+                f"The time limit cannot be {self.time_limit!r}. Give seconds above 0."
+            )
+        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
+            raise TercelError(
+                f"There cannot be {self.n_jobs!r} jobs. Give 1 or more, or -1 for all."
+            )
+        if self.ranges and self.method == "auto":
+            raise TercelError(
+                "The method auto has no ranges to change. Choose one such as auto-kelm or aga-rfr."
+            )
+
+    @property
+    def search(self) -> str | None:
+        return Method.parse(self.method).search
+
+    @property
+    def model(self) -> str:
+        return Method.parse(self.method).model

@@ -1,0 +1,43 @@
+"""Opens model files. Predicting from one needs no tuning or plotting code."""
+
+import os
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from tercel import fitted
+from tercel.archive import read_archive
+from tercel.errors import TercelError
+from tercel.parts import require
+from tercel.predictor import Predictor
+
+for _module in pkgutil.iter_modules(fitted.__path__):  # each registers its parts
+    import_module(f"tercel.fitted.{_module.name}")
+
+
+def load(path: str | os.PathLike[str]) -> Predictor:
+    """The model in a file that `save` or the command wrote."""
+    path = Path(path)
+    if not path.is_file():
+        raise TercelError(f"There is no model file {path}. Give the path of a .tercel file.")
+    try:
+        model = read_archive(path)
+        require(isinstance(model, Predictor), "a model")
+        _try_out(model)
+    except (TercelError, PermissionError):
+        raise
+    except Exception as error:  # damage can surface as almost any error
+        raise TercelError(
+            f"{path} is damaged, or is not a Tercel model ({error}). "
+            "Copy the file again, or fit the model anew."
+        ) from error
+    return model
+
+
+def _try_out(model: Predictor) -> None:
+    """Parts that do not fit together fail here, and not later on the user's rows."""
+    repr(model)
+    answers = model.assess(np.full((2, len(model.schema.columns)), np.nan))
+    require(np.isfinite(answers[["lower", "upper"]]).all(axis=None), "finite predictions")

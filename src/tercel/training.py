@@ -1,0 +1,83 @@
+"""From training rows to a predictor: tune, then calibrate on the held-out predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercel.arrays import Floats, Ints
+from tercel.control import Control
+from tercel.errors import TercelError
+from tercel.features import Recipe
+from tercel.job import Job
+from tercel.models.base import Fit
+from tercel.predictor import Predictor
+from tercel.schema import Schema
+from tercel.settings import Settings
+from tercel.tuning import tune
+from tercel.uncertainty.familiarity import Familiarity
+from tercel.uncertainty.intervals import Intervals
+from tercel.uncertainty.neighbours import MOST_REFERENCES, Neighbours
+from tercel.validation import Data, Folds, make_folds
+from tercel.workers import single_threaded_blas
+
+LEAST_ROWS = 10
+MOST_CALIBRATING = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    predictor: Predictor
+    fit: Fit
+    folds: Folds
+
+
+def require_rows(rows: int) -> None:
+    if rows < LEAST_ROWS:
+        raise TercelError(
+            f"Too few rows: there are {rows} to train on (n_samples={rows}), and a model needs at "
+            f"least {LEAST_ROWS}. Add rows, or test on fewer."
+        )
+
+
+def train(
+    schema: Schema,
+    data: Data,
+    target: str,
+    settings: Settings,
+    control: Control,
+    groups: Any = None,
+) -> Trained:
+    """`groups` is passed on to a splitter in `settings.cv`."""
+    require_rows(len(data))
+    folds = make_folds(data, settings.cv, settings.seed, groups)
+    fit = tune(data, folds, settings, Job(settings.seed, settings.n_jobs, control.share(0.95)))
+    about = {
+        "target": target,
+        "method": settings.method,
+        "params": fit.params,
+        "cv_rmse": fit.cv_rmse,
+        "description": fit.description,
+    }
+    with single_threaded_blas():
+        trust = _calibrate(data, fit.held_out, folds.labels(len(data)), settings.seed)
+    return Trained(Predictor(schema, fit.model, *trust, about), fit, folds)
+
+
+def _calibrate(
+    data: Data, held_out: Floats, labels: Ints, seed: int
+) -> tuple[Neighbours, Intervals, Familiarity]:
+    shuffled = np.random.default_rng(seed).permutation(len(data))
+    references, rows = shuffled[:MOST_REFERENCES], shuffled[:MOST_CALIBRATING]
+    scored = shuffled[np.isfinite(held_out[shuffled])][:MOST_CALIBRATING]
+    # Leave-one-out gives a fold a row, and a lone fold leaves no other to compare with.
+    labels = (labels if np.ptp(labels[references]) else np.arange(len(data))) % 6
+    recipe = Recipe.learn(data.x, data.levels)
+    neighbours = Neighbours(recipe, recipe(data.x[references]).astype(np.float32))
+
+    near = neighbours.find(data.x[rows], (labels[rows], labels[references]))
+    familiarity = Familiarity.learn(recipe, near, labels[rows], np.isnan(data.x).mean(axis=0))
+    if not np.array_equal(rows, scored):
+        near = neighbours.find(data.x[scored], (labels[scored], labels[references]))
+    errors = np.abs(data.y - held_out)[references]
+    return neighbours, Intervals.learn(near, data.y[scored], held_out[scored], errors), familiarity

@@ -1,0 +1,1 @@
+"""How far to trust a prediction: its interval, and whether its row is like the training rows."""

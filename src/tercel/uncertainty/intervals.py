@@ -1,0 +1,85 @@
+"""Conformal intervals: held-out errors, each divided by the size expected for its row."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Self
+
+import numpy as np
+
+from tercel.arrays import Floats
+from tercel.errors import TercelError
+from tercel.parts import Part, require
+from tercel.uncertainty.neighbours import Nearby
+
+ROWS_TO_SHRINK = 100  # with this few errors, half of the expected size is simply their mean
+LEAST_SHARE = 0.1  # of it, however many there are
+
+
+def require_level(level: float) -> None:
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise TercelError(f"The level cannot be {level!r}. Give a share between 0 and 1, as 0.9.")
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Part, tag="intervals"):
+    errors: Floats  # the absolute held-out error of each reference row
+    knots: Floats  # of the ramps in the prediction
+    weights: Floats  # of the signs of a large error
+    far: float  # past this distance from the references, intervals widen in proportion
+    blank_cost: Floats  # the error to expect from not knowing each numeric column
+    scores: Floats  # held-out errors over their expected sizes, sorted
+
+    def __post_init__(self) -> None:
+        require(self.scores.ndim == 1 and len(self.scores) and self.far > 0, "calibrated intervals")
+
+    @classmethod
+    def learn(cls, near: Nearby, y: Floats, held_out: Floats, reference_errors: Floats) -> Self:
+        from scipy.optimize import nnls  # here, so that predicting does not wait for it
+
+        errors = np.abs(y - held_out)
+        typical = errors.mean()
+        numeric = near.z[:, : near.unknown.shape[1]]
+        explained = (
+            np.abs((y - y.mean()) @ numeric) / len(y) / np.maximum(numeric.std(axis=0), 1e-9)
+        )
+        draft = cls(
+            errors=np.nan_to_num(reference_errors, nan=typical),
+            knots=np.quantile(held_out, [0.0, 0.5, 0.85]),
+            weights=np.empty(0),
+            far=float(np.quantile(near.distance, 0.95) or near.distance.max() or 1),
+            blank_cost=np.where(near.unknown.mean(axis=0) < 0.05, explained, 0.0),
+            scores=np.ones(1),
+        )
+        signs = draft._signs(near, held_out)
+        units = np.where(signs.any(axis=0), signs.mean(axis=0), 1.0)
+        shrink = max(LEAST_SHARE, ROWS_TO_SHRINK / (ROWS_TO_SHRINK + len(y)))
+        weights = (1 - shrink) * nnls(signs / units, errors, maxiter=1000)[0] / units
+        weights[0] += shrink * typical
+        draft = replace(draft, weights=weights)
+        sizes = draft._sizes(near, held_out)
+        return replace(draft, scores=np.sort(errors / np.where(sizes > 0, sizes, 1)))
+
+    def _signs(self, near: Nearby, predicted: Floats) -> Floats:
+        rising = np.maximum(predicted[:, None] - self.knots, 0)
+        falling = np.maximum(self.knots[1] - predicted, 0)
+        local = self.errors[near.rows].mean(axis=1)
+        distance = np.minimum(near.distance, self.far)
+        return np.column_stack([np.ones(len(local)), local, distance, rising, falling])
+
+    def _sizes(self, near: Nearby, predicted: Floats) -> Floats:
+        size = self._signs(near, predicted) @ self.weights * np.maximum(near.distance / self.far, 1)
+        return np.hypot(size, (near.unknown * self.blank_cost).max(axis=1, initial=0))
+
+    def __call__(self, near: Nearby, predicted: Floats, level: float) -> Floats:
+        """The lower and upper end for each row."""
+        reach = self._quantile(level) * self._sizes(near, predicted)
+        return np.column_stack([predicted - reach, predicted + reach])
+
+    def _quantile(self, level: float) -> float:
+        count = len(self.scores)
+        rank = math.ceil((count + 1) * level)
+        if rank <= count:
+            return self.scores[rank - 1]
+        # Too few rows for this level: continue past the largest score with an exponential tail.
+        return self.scores[-1] - self.scores.mean() * math.log((count + 1) * (1 - level))
