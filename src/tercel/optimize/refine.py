@@ -130,11 +130,10 @@ def fit_quadratic(offsets: Floats, rises: Floats) -> tuple[Floats, Floats]:
 
 
 def descend(slope: Floats, curvature: Floats, low: Floats, high: Floats) -> Floats:
-    """A low point of the quadratic within a box, by exact steps along one axis at a time."""
-    step = np.zeros(len(slope))
-    for _ in range(30):
-        for axis, bend in enumerate(curvature.diagonal().tolist()):
-            tilt = slope[axis] + curvature[axis] @ step
-            target = step[axis] - tilt / max(bend, 1e-12)
-            step[axis] = min(max(target, low[axis]), high[axis])
-    return step
+    """A lowest point of the quadratic within a box."""
+    from scipy.optimize import Bounds, minimize  # here, as it is slow to load
+
+    def height(step: Floats) -> tuple[float, Floats]:
+        return step @ (slope + curvature @ step / 2), slope + curvature @ step
+
+    return minimize(height, np.zeros(len(slope)), jac=True, bounds=Bounds(low, high), tol=1e-14).x
