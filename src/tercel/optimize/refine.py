@@ -134,6 +134,6 @@ def descend(slope: Floats, curvature: Floats, low: Floats, high: Floats) -> Floa
     from scipy.optimize import Bounds, minimize  # here, as it is slow to load
 
     def height(step: Floats) -> tuple[float, Floats]:
-        return step @ (slope + curvature @ step / 2), slope + curvature @ step
+        return float(step @ (slope + curvature @ step / 2)), slope + curvature @ step
 
     return minimize(height, np.zeros(len(slope)), jac=True, bounds=Bounds(low, high), tol=1e-14).x
