@@ -15,6 +15,7 @@ from tercel.models import forest_growth, forest_scoring
 from tercel.models.base import Family
 from tercel.models.forest import Forest
 from tercel.models.forest_growth import Grower, Growth
+from tercel.optimize import Search
 from tercel.validation import Data, make_folds, tied_rows
 
 JOB = Job(seed=3, n_jobs=1)
@@ -125,6 +126,17 @@ def test_results_depend_on_neither_workers_order_nor_memory(monkeypatch):
     assert losses(tried[::-1], 2) == first[::-1]
     one, two = (Forest().fit(data.x, data.y, tried[1], Job(3, n)).number for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def test_the_quick_search_prunes_for_noise_and_keeps_to_the_users_ranges():
+    data, family = table(200), Forest()
+    data.y[:] = np.random.default_rng(1).normal(size=200)
+    space = family.space(200, 4).with_ranges({"n_estimators": 40, "max_features": [0.5, 1]})
+    with family.scorer(data, make_folds(data, 3, 0), JOB) as scorer:
+        family.search_quickly(search := Search(scorer), scorer, space, 0)
+    history = search.history()
+    assert set(history.n_estimators) == {40} and set(history.max_features) == {0.5, 1}
+    assert search.best.loss < 0.97 * history.loss[0]
 
 
 def test_out_of_time_there_is_still_a_score_and_a_model():

@@ -21,6 +21,7 @@ from tercel.scoring import Scorer
 from tercel.space import Integer, Log, Space
 from tercel.validation import Data, Folds
 
+KERNEL_WORK = 10**10  # the most that rows² times columns may be, for SVR and GPR
 SVR_STEPS = 20  # of the solver, for each row
 LIKELIHOOD_ROWS = 500  # on which an untuned GPR sets its width and noise
 WHOLE_BATCH_ROWS = 10_000  # past which a network learns from small batches
@@ -54,7 +55,7 @@ def _quiet() -> Iterator[None]:
 class _Borrowed(Family):
     """A scikit-learn model, fitted on the standardised target and copied into plain arrays."""
 
-    most_rows: float = math.inf
+    most_rows: int | None = None  # given by the kernel machines, whose cost grows with rows²
 
     @abstractmethod
     def _fit(
@@ -63,7 +64,7 @@ class _Borrowed(Family):
         """The model of mean + spread z."""
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model:
-        self._admit(len(x))
+        self._admit(*x.shape)
         mean, spread = float(y.mean()), float(y.std())
         with _quiet():
             z = (y - mean) / (spread or 1.0)
@@ -71,16 +72,19 @@ class _Borrowed(Family):
 
     @contextmanager
     def scorer(self, data: Data, folds: Folds, job: Job) -> Iterator[Scorer]:
-        self._admit(len(data))
+        self._admit(*data.x.shape)
         # Threads restore each other's warning filters; this way, all that they find are quiet.
         with _quiet(), super().scorer(data, folds, job) as scorer:
             yield scorer
 
-    def _admit(self, rows: int) -> None:
-        if rows > self.most_rows:
+    def _admit(self, rows: int, columns: int) -> None:
+        if self.most_rows is None:
+            return
+        most = min(self.most_rows, math.isqrt(KERNEL_WORK // columns))
+        if rows > most:
             raise TooLargeError(
-                f"This table has {rows:,} training rows, and {self.title} takes at most "
-                f"{self.most_rows:,}. Choose the method auto or rfr, or use a sample of the rows."
+                f"This table has {rows:,} training rows, and {self.title} takes at most {most:,} "
+                "of this width. Choose the method auto or rfr, or use a sample of the rows."
             )
 
 

@@ -1,5 +1,6 @@
 """The random forest."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,9 +14,20 @@ from tercel.job import Job
 from tercel.models.base import Family
 from tercel.models.forest_growth import DEFAULTS, Grower, Nodes, Shape
 from tercel.models.forest_scoring import ForestScorer, make_sites
+from tercel.optimize import Search
+from tercel.scoring import Scorer
 from tercel.space import Integer, Real, Space
 from tercel.validation import Data, Folds
 from tercel.workers import Workers
+
+# Where the search `auto` looks along each range, from 0 to 1. It starts at the first positions.
+SCAN = {
+    "max_features": (0.5, 0.0, 0.25, 0.75, 1.0),
+    "min_samples_leaf": (0.0, 0.15, 0.35, 0.65, 1.0),
+    "min_samples_split": (0.0, 0.1, 0.2, 0.4, 0.7, 1.0),
+    "max_depth": (1.0, 0.7, 0.45, 0.3, 0.2, 0.12, 0.05, 0.0),
+    "n_estimators": (1.0, 0.5, 0.0),
+}
 
 
 class Forest(Family):
@@ -36,27 +48,42 @@ class Forest(Family):
         return dict(DEFAULTS)
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> ForestModel:
+        """The first batch of trees always grows, and each other one if there is time for it."""
         shape, grower = Shape.of(params, x.shape[1]), Grower(x, y, job.seed)
+        slowest = 0.0
 
-        def cut_trees(grower: Grower, first: int) -> list[tuple[Tree, Floats]]:
-            numbers = range(first, min(first + grower.batch, shape.trees))
-            return [_cut(tree, shape) for tree, _ in grower.grow(shape.growth, numbers)]
+        def grow(grower: Grower, first: int) -> ForestModel | None:
+            nonlocal slowest
+            if first and job.control.expired(slowest):
+                return None
+            start, numbers = time.perf_counter(), range(first, shape.trees)[: grower.batch]
+            grown = grower.grow(shape.growth, numbers)
+            trees, gains = zip(*(_cut(tree, shape) for tree, _ in grown), strict=True)
+            slowest = max(slowest, time.perf_counter() - start)
+            return ForestModel.join(trees, x.shape[1], 0, impurity=sum(gains))
 
-        cuts: list[tuple[Tree, Floats]] = []
         with Workers(grower, job.n_jobs) as workers:
-            for batch in workers.map(cut_trees, range(0, shape.trees, grower.batch)):
-                cuts += batch
-                if job.control.expired():
-                    break
-        weight = grower.spread / len(cuts)
-        trees = (tree._replace(value=weight * tree.value) for tree, _ in cuts)
-        impurity = _shares(sum(gains for _, gains in cuts))
-        return ForestModel.join(trees, x.shape[1], grower.level, impurity=impurity)
+            batches = list(filter(None, workers.map(grow, range(0, shape.trees, grower.batch))))
+        sizes = np.concatenate([each.sizes for each in batches])
+        feature = np.concatenate([each.feature for each in batches])
+        number = np.concatenate([each.number for each in batches])
+        np.multiply(number, grower.spread / len(sizes), out=number, where=feature < 0)
+        impurity = _shares(sum(each.impurity for each in batches))
+        return ForestModel(x.shape[1], sizes, feature, number, grower.level, impurity)
 
     @contextmanager
     def scorer(self, data: Data, folds: Folds, job: Job) -> Iterator[ForestScorer]:
         with Workers(make_sites(data, folds, job.seed), job.n_jobs) as workers:
             yield ForestScorer(workers, data.y, folds, job)
+
+    def search_quickly(self, search: Search, scorer: Scorer, space: Space, seed: int) -> Space:
+        """One parameter at a time, from the fullest forest: about ten forests are grown."""
+        params = {name: space[name].value(positions[0]) for name, positions in SCAN.items()}
+        for turn, (name, positions) in enumerate(SCAN.items()):
+            values = dict.fromkeys(map(space[name].value, positions))
+            search.evaluate([params | {name: value} for value in values], "scan", iteration=turn)
+            params = search.best.params
+        return space
 
     def extras(self, model: Model) -> Params:
         forests = (part for part in model.parts() if isinstance(part, ForestModel))
