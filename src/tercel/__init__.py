@@ -12,8 +12,11 @@ _HOMES = {
     "SwarmSearchCV": "estimators.search",
     "TercelError": "errors",
     "TercelRegressor": "estimators.regressor",
+    "fit": "jobs.fit",
+    "inspect": "jobs.inspect",
     "load": "store",
     "minimize": "optimize",
+    "predict": "jobs.predict",
     "read_table": "tables",
 }
 __all__ = list(_HOMES)

@@ -31,12 +31,16 @@ class Control:
     def stopped(self) -> bool:
         return self._stop.asked
 
+    def within(self, seconds: float | None) -> Self:
+        """The same link, for a step that may take no longer than this."""
+        part = copy.copy(self)
+        if seconds is not None:
+            part.deadline = min(self.deadline, time.monotonic() + seconds)
+        return part
+
     def share(self, share: float) -> Self:
         """The same link, for a step that may take this share of the time that is left."""
-        part = copy.copy(self)
-        now = time.monotonic()
-        part.deadline = now + share * (self.deadline - now)
-        return part
+        return self.within(share * (self.deadline - time.monotonic()))
 
     def unstoppable(self) -> Self:
         """The same clock, for the step that a stopped job still needs to keep its best model."""

@@ -56,7 +56,7 @@ class Recipe(Part, tag="recipe"):
         for j in np.flatnonzero(levels):
             codes, counts = np.unique(x[x[:, j] >= 0, j], return_counts=True)
             common = np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])
-            marks += [(j, code) for code in common]
+            marks += [(int(j), code) for code in common]
         column, code = np.array(marks, dtype=np.int64).reshape(-1, 2).T
         return cls(numeric, low, median, high, column, code)
 

@@ -23,3 +23,10 @@ def metrics(actual: Floats, predicted: Floats) -> Metrics:
         "mape": float(100 * np.abs(error / actual).mean()) if actual.all() else None,
         "r2": float(1 - np.mean(error**2) / actual.var()) if np.ptp(actual) else None,
     }
+
+
+def figure(value: float | None) -> str:
+    """Four significant digits, without an exponent for everyday sizes."""
+    if value is None:
+        return "n/a"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -99,6 +99,7 @@ def _search(
     elif settings.search == "auto":
         space = family.search_quickly(search, scorer, space, job.seed)
     else:
+        options: Params = {"classic": settings.classic_aga} if settings.search == "aga" else {}
         search.run(
             str(settings.search),
             space,
@@ -106,7 +107,7 @@ def _search(
             iterations=settings.iterations,
             evaluations=settings.evaluations,
             seed=job.seed,
-            **({"classic": True} if settings.classic_aga and settings.search == "aga" else {}),
+            **options,
         )
         if settings.refine:
             space = search.refine(space, job.seed)

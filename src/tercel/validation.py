@@ -27,7 +27,8 @@ class Data:
         return len(self.y)
 
     def take(self, rows: Ints) -> Self:
-        groups, times = (None if each is None else each[rows] for each in (self.groups, self.times))
+        groups = None if self.groups is None else self.groups[rows]
+        times = None if self.times is None else self.times[rows]
         return type(self)(self.x[rows], self.y[rows], self.levels, groups, times)
 
 

@@ -60,7 +60,7 @@ def _outside(recipe: Recipe, x: Floats) -> Floats:
 
 
 def _limit(scores: Floats, least: float) -> float:
-    return float(max(least, MARGIN * np.quantile(scores, SHARE, method="higher")))
+    return max(least, MARGIN * float(np.quantile(scores, SHARE, method="higher")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +96,11 @@ class Familiarity(Part, tag="familiarity"):
         known = 1 - near.unknown[:, :MOST_COMPARED]
         surprise = self.consistency(recipe.filled(x)) * known / self.surprise_limits
         apart = np.abs(near.z - neighbours.references[near.rows[:, 0]])
-        whole = ~np.isnan(x).any(axis=1)  # a filled gap may itself look odd
-        causes: list[tuple[Floats | Bools, Ints]] = [
+        whole = np.isnan(x).sum(axis=1) == 0  # a filled gap may itself look odd
+        causes: list[tuple[Floats, Ints]] = [
             (_outside(recipe, x) / self.range_limit, recipe.numeric),
-            (2 * (np.isnan(x) & self._blank_is_odd(x)), np.arange(x.shape[1])),
-            (2 * (x[:, recipe.level_column] == UNSEEN), recipe.level_column),
+            (2.0 * (np.isnan(x) & self._blank_is_odd(x)), np.arange(x.shape[1])),
+            (2.0 * (x[:, recipe.level_column] == UNSEEN), recipe.level_column),
             (surprise * whole[:, None], recipe.numeric),
             (
                 _shares(apart) * (whole * near.distance / self.distance_limit)[:, None],
@@ -115,7 +115,7 @@ class Familiarity(Part, tag="familiarity"):
         return responsible
 
     def _blank_is_odd(self, x: Floats) -> Bools:
-        """Blanks are odd where training had next to none, or if chance cannot explain all of them."""
+        """Blanks are odd where training had next to none, or if no cell is filled."""
         wholly = np.isnan(x).all(axis=0) & (self.blank_share ** len(x) < 1e-4)
         return (self.blank_share < RARELY) | wholly
 

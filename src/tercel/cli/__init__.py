@@ -1,0 +1,52 @@
+"""The command `tercel`. Commands import their work when they run, so that help comes at once."""
+
+import io
+import sys
+
+import typer
+
+from tercel import __version__
+from tercel.cli import fit, inspect, predict
+from tercel.errors import TercelError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (fit.demo, inspect.inspect, fit.fit, predict.predict):
+    app.command()(_command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"tercel {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def tercel(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Show the version."),
+) -> None:
+    """Give it a table; get a tuned regression model, an honest error figure and a report."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a console may lack the letters of a header
+    try:
+        app(arguments, prog_name="tercel")
+    except (TercelError, OSError, MemoryError) as error:
+        print(f"Error: {_explained(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Close other programs, or set a lower --memory-limit."
+    if isinstance(error, OSError):
+        return f"{error}. Check the path and the free space, and close the file in other programs."
+    return str(error)

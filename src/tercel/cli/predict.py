@@ -1,0 +1,41 @@
+"""The command `predict`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tercel.cli.options import OUTPUT, READING, File, Json, option, with_options
+
+OWN = {
+    "out": option(
+        Path, "A .csv, .xlsx or .parquet file. [default: a new one]", "--out", "-o", metavar="FILE"
+    ),
+    "level": option(
+        float, "The share of true values that intervals hold. [default: 0.9]", metavar="P"
+    ),
+}
+
+
+@with_options(READING, OUTPUT, OWN)
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .tercel file.")],
+    file: File,
+    *,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Add prediction, lower, upper and unfamiliar to the rows of a file."""
+    from tercel.cli.terminal import note, say, say_json
+    from tercel.jobs.output import unused
+    from tercel.jobs.predict import predict
+
+    out = options.pop("out", None) or unused(Path(f"{file.stem}-predictions.csv"))
+    summary = predict(model, file, out, **options)
+    if as_json:
+        say_json(summary)
+    else:
+        say(f"Wrote {summary['rows']:,} rows to {out}")
+    if flagged := summary["unfamiliar"]:
+        causes = ", ".join(f"{name} ({count:,})" for name, count in list(flagged.items())[:5])
+        note(f"{sum(flagged.values()):,} rows are unlike the training rows. Check: {causes}.")

@@ -1,0 +1,13 @@
+"""What a table holds."""
+
+from typing import Any
+
+from tercel.jobs.options import READING, Table, frame_of, sort_options
+from tercel.study.design import Design
+from tercel.tables import Inspection
+
+
+def inspect(table: Table, **options: Any) -> Inspection:
+    """What was read, each column's role, and the findings."""
+    reading, design = sort_options(options, READING, Design)
+    return Design(**design).inspect(frame_of(table, reading)).screened()

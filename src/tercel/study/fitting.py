@@ -1,0 +1,183 @@
+"""The main job: tune on the training rows, then test once, beside the baselines."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Floats, Ints
+from tercel.control import Control
+from tercel.findings import Finding
+from tercel.job import Job
+from tercel.metrics import Metrics, metrics
+from tercel.predictor import Predictor
+from tercel.settings import Settings
+from tercel.space import Choice
+from tercel.study.design import Design
+from tercel.study.problem import Problem
+from tercel.study.row_order import RowOrder, in_row_order, neighbour_correlation
+from tercel.study.verdict import Verdict, judge
+from tercel.training import Trained, train
+from tercel.tuning import family_of, fit_family
+from tercel.validation import Data, tied_rows
+
+LEVEL = 0.9
+MOST_SCORED = 5000  # training rows on which the training error is measured
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    problem: Problem
+    settings: Settings
+    trained: Trained  # the model that was tested
+    model: Predictor  # the model to save: the same, unless it was refitted on all rows
+    predictions: pd.DataFrame  # for the test rows, as `Predictor.predict_table`
+    test: Metrics
+    train: Metrics
+    baselines: dict[str, Metrics]
+    row_order: RowOrder | None
+    verdict: Verdict
+    findings: list[Finding]
+    seconds: float
+
+    def __repr__(self) -> str:
+        return f"<{self.settings.method} for {self.problem.target!r}. {self.verdict.message}>"
+
+    @property
+    def intervals(self) -> dict[str, float]:
+        return interval_summary(self.problem.test.y, self.predictions)
+
+    def to_dict(self) -> dict[str, Any]:
+        fit = self.trained.fit
+        return {
+            "method": self.settings.method,
+            "description": fit.description,
+            "target": self.problem.inspection.to_dict()["target"],
+            "inputs": self.problem.schema.names,
+            "split": self.problem.split_summary(),
+            "params": fit.params,
+            "solver": fit.solver,
+            "evaluations": len(fit.history),
+            "cv": {"rmse": fit.cv_rmse, "folds": len(self.trained.folds.parts)},
+            "train": self.train,
+            "test": self.test,
+            "intervals": self.intervals,
+            "baselines": self.baselines,
+            "row_order": self.row_order and asdict(self.row_order),
+            "verdict": asdict(self.verdict),
+            "findings": [asdict(finding) for finding in self.findings],
+            "refit": self.model is not self.trained.predictor,
+            "seed": self.settings.seed,
+            "seconds": self.seconds,
+        }
+
+
+def interval_summary(actual: Floats, predictions: pd.DataFrame) -> dict[str, float]:
+    lower, upper = predictions["lower"].to_numpy(), predictions["upper"].to_numpy()
+    return {
+        "level": LEVEL,
+        "coverage": float(np.mean((lower <= actual) & (actual <= upper))),
+        "mean_width": float(np.mean(upper - lower)),
+    }
+
+
+def fit_study(
+    problem: Problem, design: Design, settings: Settings, control: Control, refit: bool = False
+) -> FitResult:
+    start = time.perf_counter()
+    baselines = baseline_predictions(problem, settings, control)
+    correlation = neighbour_correlation(problem)
+    # A time limit is divided among the fits to come, and a tenth is kept for testing.
+    others = (correlation is not None) * 0.4 + refit * (0.3 if settings.search else 1)
+    share = 0.9 / (1 + others)
+    trained = train(problem.schema, problem.train, problem.target, settings, control.share(share))
+
+    control.report("testing")
+    predictions = trained.predictor.assess(problem.test.x, LEVEL)
+    predicted = predictions["prediction"].to_numpy()
+    test = metrics(problem.test.y, predicted)
+    sample = problem.train.take(
+        np.arange(0, len(problem.train), 1 + len(problem.train) // MOST_SCORED)
+    )
+    verdict, findings = (
+        judge(problem.test, predicted, baselines, settings.seed),
+        [*problem.findings],
+    )
+    if control.stopped:
+        findings.append(
+            Finding("stopped", (), "The run was stopped. This is its best model so far.")
+        )
+
+    row_order = None
+    if correlation is not None:
+        control.report("row order")
+        row_order = in_row_order(
+            problem, correlation, design, settings, control.share(0.4 if refit else 0.9)
+        )
+        findings.insert(0, row_order.finding(test))
+        if doubt := row_order.doubt(test):
+            verdict = verdict.doubted(doubt)
+    if any(finding.kind in ("leak", "overlap") for finding in findings):
+        verdict = verdict.doubted("The error may be too good to be true: see the findings.")
+    return FitResult(
+        problem,
+        settings,
+        trained,
+        refitted(problem, settings, trained, control) if refit else trained.predictor,
+        predictions,
+        test,
+        metrics(sample.y, trained.predictor.predict_matrix(sample.x)),
+        {name: metrics(problem.test.y, each) for name, each in baselines.items()},
+        row_order,
+        verdict,
+        findings,
+        time.perf_counter() - start,
+    )
+
+
+def baseline_predictions(
+    problem: Problem, settings: Settings, control: Control
+) -> dict[str, Floats]:
+    """Of the test rows, by the mean, a linear model and, for a tuned method, its untuned model."""
+    control.report("baselines")
+    predictions = {"mean": np.full(len(problem.test), problem.train.y.mean())}
+    rivals = {} if settings.method == "linear" else {"linear": "linear"}
+    if settings.search and settings.model != "linear":
+        rivals["untuned"] = settings.model
+    job = Job(settings.seed, settings.n_jobs, control.share(0.2))
+    for name, method in rivals.items():
+        family = family_of(replace(settings, method=method))
+        model = fit_family(family, problem.train, family.defaults(), job)
+        predictions[name] = model.predict(problem.test.x)
+    return predictions
+
+
+def refitted(problem: Problem, settings: Settings, trained: Trained, control: Control) -> Predictor:
+    """The same method and parameters, on the training and test rows together."""
+    control.report("refit")
+    first, second = problem.train, problem.test
+    frame = problem.inspection.frame.iloc[problem.train_rows]
+    frame = pd.concat([each[problem.schema.names] for each in (frame, problem.test_frame)])
+    schema = problem.schema.learn(frame, problem.inspection.missing_codes)
+    x, y = schema.encode(frame), np.concatenate([first.y, second.y])
+    groups = np.concatenate([_labels(first), _labels(first).max() + 1 + _labels(second)])
+    timed = first.times is not None and second.times is not None
+    times = np.concatenate([first.times, second.times]) if timed else None
+    data = Data(x, y, schema.levels, None if first.groups is None else groups, times)
+    data = replace(data, groups=tied_rows(x, y, data.groups))
+    if settings.search:
+        fixed = {name: Choice([value]) for name, value in trained.fit.params.items()}
+        settings = replace(settings, ranges=fixed, fitness="cv")
+    settings = replace(
+        settings, cv=len(trained.folds.parts) if trained.folds.kind == "shuffled" else 5
+    )
+    predictor = train(schema, data, problem.target, settings, control.unstoppable()).predictor
+    if not settings.search:
+        return predictor
+    return replace(predictor, about=predictor.about | {"description": trained.fit.description})
+
+
+def _labels(data: Data) -> Ints:
+    return np.arange(len(data)) if data.groups is None else data.groups
