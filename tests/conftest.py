@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,26 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data folder ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. Playwright holds an event loop while it lives, hence the short scope."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that lists its console and script errors in `errors` and its URLs in `requests`."""
+    with browser.new_context(viewport={"width": 1100, "height": 800}) as context:
+        page = context.new_page()
+        page.errors, page.requests = [], []
+        page.on("console", lambda said: said.type == "error" and page.errors.append(said.text))
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("request", lambda request: page.requests.append(request.url))
+        yield page

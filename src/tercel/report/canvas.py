@@ -1,0 +1,101 @@
+"""The style that all figures share, and their files. No pyplot, so any thread may draw."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from tercel.report.lettering import families
+
+WIDE, HALF = 7.0, 3.4  # inches: the width of a page's text, and of one of two columns
+INK, GREY, PALE = "#1c2733", "#7d8995", "#e6eaee"
+BLUE, ORANGE = "#1f6399", "#d9731a"
+COLOURS = (BLUE, ORANGE, "#2a9474", "#b8453f", "#7d5ba6", "#56b0dd", "#c9a227", "#d97fb0", GREY)
+STYLE: dict[str, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,
+    "date.converter": "concise",
+    "font.size": 8.5,
+    "grid.color": PALE,
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tercel",
+    "text.color": INK,
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "xtick.major.size": 2.5,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+    "ytick.major.size": 2.5,
+}
+_LOCK = threading.RLock()  # Matplotlib's settings belong to the whole process
+P = ParamSpec("P")
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our settings in place of the user's, until the block ends."""
+    with _LOCK, matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(STYLE | {"font.family": families()})  # type: ignore[arg-type]
+        yield
+
+
+def new_figure(width: float = WIDE, height: float = 2.8) -> Figure:
+    figure = Figure((width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def drawing(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Draw in our style, give each text the fonts it needs, and lay the figure out once."""
+
+    @wraps(draw)
+    def drawn(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with styled():
+            figure = draw(*args, **kwargs)
+            for text in figure.findobj(Text):
+                text.set_fontfamily(families(text.get_text()))
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+            figure.set_layout_engine(None)
+        return figure
+
+    return drawn
+
+
+def plain_log(axis: Axis) -> None:
+    """Label a logarithmic axis without Matplotlib's mathematics, which is slow to start."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def save(figure: Figure, folder: Path, name: str) -> Path:
+    """Write a 300 dpi PNG and an SVG, and return the path of the SVG."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with styled():
+        figure.savefig(folder / f"{name}.png", dpi=300, pil_kwargs={"compress_level": 3})
+        figure.savefig(folder / f"{name}.svg", dpi=200, metadata={"Date": None})
+    return folder / f"{name}.svg"

@@ -1,0 +1,76 @@
+"""One offline HTML file from a template, with its figures inside it and beside it."""
+
+import base64
+import hashlib
+import platform
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tercel import __version__, metrics
+from tercel.report.canvas import save
+
+LIBRARIES = ("NumPy", "SciPy", "pandas", "scikit-learn", "Matplotlib")
+
+
+def write_page(
+    template: str,
+    folder: Path,
+    figures: Mapping[str, Figure],
+    *,
+    command: str,
+    seed: int,
+    data: Sequence[pd.DataFrame] = (),
+    **context: Any,
+) -> None:
+    """Write report.html and figures/. `data` holds the tables as they were read."""
+    images = {name: _embedded(save(figures[name], folder / "figures", name)) for name in figures}
+    versions = {"Tercel": __version__, "Python": platform.python_version()}
+    run = {
+        "command": command,
+        "seed": seed,
+        "data_hash": data_hash(data) if data else None,
+        "versions": versions | {name: version(name) for name in LIBRARIES},
+        "date": f"{datetime.now():%Y-%m-%d %H:%M}",
+    }
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tercel.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": _number, "percent": "{:.0%}".format}
+    templates.globals["images"] = images
+    page = templates.get_template(template).render(run=run, **context)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def data_hash(frames: Sequence[pd.DataFrame]) -> str:
+    """Of the names and cells, so that one table has one hash in any file format."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(ascii([str(name) for name in frame.columns]).encode())
+        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _embedded(svg: Path) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.read_bytes()).decode()
+
+
+def _number(value: Any) -> Any:
+    """Text is left as it is."""
+    if isinstance(value, str | bool):
+        return value
+    if pd.api.types.is_integer(value):
+        return f"{value:,}"
+    if value is None or pd.api.types.is_float(value):
+        return metrics.figure(None if pd.isna(value) else value)
+    return value
