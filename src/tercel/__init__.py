@@ -12,6 +12,7 @@ _HOMES = {
     "SwarmSearchCV": "estimators.search",
     "TercelError": "errors",
     "TercelRegressor": "estimators.regressor",
+    "compare": "jobs.compare",
     "fit": "jobs.fit",
     "inspect": "jobs.inspect",
     "load": "store",

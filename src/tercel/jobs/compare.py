@@ -1,0 +1,57 @@
+"""Compare methods, and write the tables and the report."""
+
+import os
+from typing import Any
+
+from tercel.control import Control
+from tercel.errors import TercelError
+from tercel.jobs.options import READING, Table, command_line, frame_of, sort_options
+from tercel.jobs.output import claim, publishing
+from tercel.optimize.registry import require_count
+from tercel.settings import Settings
+from tercel.study.comparison import Comparison, compare_study
+from tercel.study.comparison_runs import Contest, Leash, entrants
+from tercel.study.design import Design
+from tercel.tables import write_table
+
+METHODS = "auto,ao-kelm,kelm,rfr,svr,gpr,bp,linear"
+REPEATS = 10
+
+
+def compare(
+    table: Table,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    control: Control | None = None,
+    **options: Any,
+) -> Comparison:
+    """Tune and test each of `methods` on the same splits of a file or a frame, `repeats` times.
+
+    Given `out`, the tables and a report are written into that folder. The options are those of
+    `tercel compare`, and are listed in docs/compare.md.
+    """
+    reading, design, settings, own = sort_options(
+        options, READING, Design, Settings, ["methods", "repeats", "skip_random", "test"]
+    )
+    if "method" in settings:
+        raise TercelError("A comparison takes several methods. List them in `methods`.")
+    if settings.get("refine"):
+        raise TercelError("Refining would hide the differences between searches. Leave it off.")
+    plan, shared = Design(**design), Settings(method="auto-kelm", **settings)
+    methods = entrants(own.get("methods", METHODS), shared, own.get("skip_random", False))
+    require_count("repeats", repeats := own.get("repeats", REPEATS), 1)
+    folder = None if out is None else claim(out, overwrite)
+    control = (control or Control()).within(shared.time_limit)
+
+    control.report("reading")
+    inspection = plan.inspect(frame_of(table, reading))
+    test = None if own.get("test") is None else frame_of(own["test"], reading)
+    contest = Contest(inspection, plan, test, methods, shared.seed, Leash(control))
+    result = compare_study(contest, repeats, shared.n_jobs, control)
+    if folder:
+        control.report("report")
+        command = command_line("compare", [table], options)
+        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+            write_table(scratch / "comparison.xlsx", {"Summary": result.summary})
+    return result

@@ -1,0 +1,173 @@
+"""The runs of a comparison: which methods enter, and one method tuned and tested on one split."""
+
+import re
+import time
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Floats, Params
+from tercel.control import Control
+from tercel.errors import TercelError, unknown
+from tercel.job import Job
+from tercel.metrics import Metrics, metrics, rmse
+from tercel.optimize.registry import OPTIMIZERS, require_count
+from tercel.settings import Method, Settings
+from tercel.space import Space
+from tercel.study.design import Design
+from tercel.study.problem import Problem, pose
+from tercel.tables import Inspection
+from tercel.tuning import family_of, tune
+from tercel.validation import Data, make_folds
+
+BLOCKS = 10  # of test rows: few and long, so that errors which go together share one
+CURVE_POINTS = 50
+
+
+class Entry(NamedTuple):
+    method: str
+    repeat: int
+
+
+class Outcome(TypedDict):
+    validation: float
+    test: Metrics
+    without_block: list[float]  # the test RMSE with each block of rows left out
+    evaluations: int
+    seconds: float
+    params: Params
+    curve: list[list[float]]  # pairs: the evaluations spent, and the lowest loss by then
+    split: int  # a checksum of the training rows
+    test_to_train: float
+
+
+class Run(TypedDict):
+    """Plain JSON values. A run that was cut short has neither an outcome nor an error."""
+
+    method: str
+    repeat: int
+    outcome: NotRequired[Outcome]
+    error: NotRequired[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """What all runs share. Repeat r splits, folds and searches with the seed `seed + r`."""
+
+    inspection: Inspection
+    design: Design
+    test_table: pd.DataFrame | None
+    methods: dict[str, Settings]
+    seed: int
+    control: Control
+
+    def problem(self, repeat: int) -> Problem:
+        return pose(self.inspection, self.design, self.seed + repeat, self.test_table)
+
+
+class Leash(Control):
+    """Stops a run when the whole job ends, but shows it no clock by which to cut corners."""
+
+    def __init__(self, whole: Control | None = None) -> None:
+        super().__init__()
+        self._whole = whole or Control()
+
+    @property
+    def stopped(self) -> bool:
+        return self._whole.expired()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(Leash())  # in another process, a run is dropped instead of stopped
+
+    def __copy__(self) -> "Leash":
+        return Leash(self._whole)
+
+
+def run(contest: Contest, entry: Entry) -> Run:
+    """The result depends on the arguments alone, apart from its seconds."""
+    result = Run(method=entry.method, repeat=entry.repeat)
+    if contest.control.stopped:
+        return result
+    problem = contest.problem(entry.repeat)
+    settings = replace(contest.methods[entry.method], seed=contest.seed + entry.repeat)
+    try:
+        result["outcome"] = _outcome(problem, settings, contest.control)
+    except (ValueError, MemoryError) as error:  # TercelError and LinAlgError among them
+        result["error"] = str(error) or "The memory ran out."
+    return Run(method=entry.method, repeat=entry.repeat) if contest.control.stopped else result
+
+
+def _outcome(problem: Problem, settings: Settings, control: Control) -> Outcome:
+    train, test = problem.train, problem.test
+    folds = make_folds(train, settings.cv, settings.seed)
+    start = time.perf_counter()
+    fit = tune(train, folds, settings, Job(settings.seed, 1, control))
+    seconds = time.perf_counter() - start
+    predicted = fit.model.predict(test.x)
+    if not np.isfinite(rmse(test.y, predicted) + fit.cv_rmse):
+        raise TercelError("Its predictions are not finite. Check the data for extreme values.")
+    kept = np.unique(np.linspace(0, len(fit.history) - 1, CURVE_POINTS).round().astype(int))
+    return Outcome(
+        validation=float(fit.cv_rmse),
+        test=metrics(test.y, predicted),
+        without_block=_without_blocks(test, predicted),
+        evaluations=len(fit.history),
+        seconds=seconds,
+        params=fit.params,
+        curve=fit.history[["evaluation", "best"]].iloc[kept].dropna().to_numpy().tolist(),
+        split=zlib.crc32(problem.train_rows.tobytes()),
+        test_to_train=len(test) / len(train),
+    )
+
+
+def _without_blocks(test: Data, predicted: Floats) -> list[float]:
+    """A block is a stretch of consecutive rows. It parts neither a time nor a group."""
+    ties = test.groups if test.times is None else test.times
+    units = np.arange(len(test)) if ties is None else pd.factorize(ties)[0]
+    count = min(BLOCKS, units.max() + 1)
+    blocks = units * count // (units.max() + 1)
+    rests = [blocks != block for block in range(count)] if count > 1 else []
+    return [rmse(test.y[rest], predicted[rest]) for rest in rests]
+
+
+def entrants(
+    methods: str | Iterable[str], shared: Settings, skip_random: bool
+) -> dict[str, Settings]:
+    """Each method's settings: one budget, no refining, and the ranges that apply to it."""
+    text = methods if isinstance(methods, str) else ",".join(map(str, methods))
+    parsed = [Method.parse(name) for name in re.findall(r"[^\s,，]+", text)]
+    if not parsed:
+        raise TercelError("There is no method to compare. Name some, such as ao-kelm,kelm,linear.")
+    if not skip_random:
+        parsed += [Method("random", each.model) for each in parsed if each.search]
+    budget = shared.evaluations
+    if budget is None:
+        budget = shared.population * (shared.iterations + 1)
+    require_count("evaluations", budget, 1)
+    equal = replace(shared, ranges=None, evaluations=budget, refine=False, time_limit=None)
+
+    chosen = {}
+    known: dict[str, None] = {}
+    for method in parsed:
+        settings = replace(equal, method=str(method))
+        if method.search in OPTIMIZERS:
+            least = OPTIMIZERS[method.search].least_population
+            require_count("population", shared.population, least)
+        if shared.ranges and method.model != "auto":
+            space = family_of(settings).space(1, 1)
+            given = {name: each for name, each in shared.ranges.items() if name in space}
+            space = space.with_ranges(given)
+            own = {n: v for n, v in given.items() if method.search or not Space({n: space[n]}).axes}
+            settings = replace(settings, ranges=own)
+            known |= dict.fromkeys(space if method.search else own)
+        chosen[settings.method] = settings
+    for name in shared.ranges or {}:
+        if not known:
+            raise TercelError("None of these methods searches a range. Add one such as ao-kelm.")
+        if name not in known:
+            raise unknown("searched parameter", name, known)
+    return chosen
