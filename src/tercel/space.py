@@ -65,7 +65,7 @@ class Real(Dimension):
     most: float | None = None
 
     def value(self, position: float) -> float:
-        return float((1 - position) * self.low + position * self.high)
+        return self._inside((1 - position) * self.low + position * self.high)
 
     def position(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)
@@ -106,6 +106,9 @@ class Real(Dimension):
             return replace(self, high=most)
         return self
 
+    def _inside(self, value: float) -> float:
+        return float(min(max(value, self.low), self.high))  # rounding can pass an end
+
     def _reach(self) -> tuple[float, float]:
         step = self._step()
         return (
@@ -121,7 +124,7 @@ class Log(Real):
     """Positive numbers, searched in log10. It widens even when it is given no limits."""
 
     def value(self, position: float) -> float:
-        return float(self.low ** (1 - position) * self.high**position)
+        return self._inside(self.low ** (1 - position) * self.high**position)
 
     def position(self, value: float) -> float:
         return math.log10(value / self.low) / self.width
@@ -272,7 +275,11 @@ class Space(Mapping[str, Dimension]):
     def widest(self) -> "Space":
         """The space with every range that the user did not set widened to its limits."""
         wider = {
-            name: replace(each, low=each.least or each.low, high=each.most or each.high)
+            name: replace(
+                each,
+                low=each.low if each.least is None else each.least,
+                high=each.high if each.most is None else each.most,
+            )
             for name, each in self._ranges()
             if name not in self.locked
         }

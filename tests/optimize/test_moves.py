@@ -130,9 +130,8 @@ def ssa(rng):
     for _ in STEPS:
         x = np.array(sorted(x, key=f))
         best, worst, s = x[0], x[-1], rng.permutation(N)[0]
-        if f(x[s]) > f(best):
-            sentinel = best + rng.standard_normal(D) * abs(x[s] - best)
-        else:
+        sentinel = best + rng.standard_normal(D) * abs(x[s] - best)
+        if f(x[s]) == f(best):
             sentinel = x[s] + (2 * rng.random() - 1) * abs(x[s] - worst) / (f(x[s]) - f(worst))
         if rng.random() < 0.8:
             moves = [x[i - 1] * exp(-i / ((1 - rng.random()) * T)) for i in (1, 2)]

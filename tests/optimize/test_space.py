@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tercel import TercelError
@@ -29,6 +29,7 @@ def points(space):
 
 
 @given(spaces)
+@example(Space({"a": Log(10**6.88, 10**8.12)}))  # rounds past an end
 def test_every_point_decodes_to_allowed_values(space):
     for params in map(space.decode, points(space)):
         assert list(params) == list(space)
@@ -45,7 +46,7 @@ def test_encoding_is_undone_by_decoding(space):
     for params in map(space.decode, points(space)):
         for name, value in space.decode(space.encode(params)).items():
             assert type(value) is type(params[name])
-            assert value == params[name] or value == pytest.approx(params[name], abs=1e-8)
+            assert value == params[name] or value == pytest.approx(params[name], 1e-9, 1e-8)
 
 
 @given(spaces)
@@ -73,6 +74,18 @@ def test_widening_stops_at_limits_and_spares_the_users_ranges():
     corner = {"C": 100, "mix": 1, "n": 2}
     assert dict(SPACE.widened(corner)) == dict(SPACE, C=Log(0.01, 1e4), n=Integer(1, 9, least=1))
     assert SPACE.with_ranges({"C": (1, 100)}).widened(corner)["C"] == Log(1, 100)
+
+
+def test_the_widest_space_reaches_every_limit():
+    space = Space({"a": Real(1, 2, least=0), "b": Log(1, 2, most=9), "c": Real(1, 2, 0, 3)}, ["c"])
+    assert [(each.low, each.high) for each in space.widest().values()] == [(0, 2), (1, 9), (1, 2)]
+
+
+def test_rates_are_the_slopes_of_decoding():
+    space, point = SPACE.with_ranges({"n": 3}), np.array([0.7, -1.1])
+    before, after = space.decode(point), space.decode(point + 1e-7)
+    slopes = [(after[name] - before[name]) / 1e-7 for name in space.axes]
+    assert space.rates(before) == pytest.approx(slopes)
 
 
 def test_a_user_may_give_ends_a_list_or_one_value():

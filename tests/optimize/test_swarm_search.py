@@ -10,12 +10,13 @@ from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.datasets import load_iris, make_regression
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -102,6 +103,18 @@ def test_a_classifier_in_a_pipeline_keeps_its_methods_and_names():
     assert not hasattr(short(), "predict_proba")
 
 
+def test_options_may_be_estimators_that_look_like_sequences():
+    models = [
+        RandomForestRegressor(2),
+        make_pipeline(PCA(), Ridge()),
+        make_pipeline(PCA(), Lasso()),
+    ]
+    for options in (models, models[1:]):
+        search = short(Pipeline([("model", Ridge())]), {"model": options}, optimizer="grid")
+        assert set(search.fit(X, y).history_["model"]) == set(options)
+        assert set(search.cv_results_["param_model"]) == set(options)
+
+
 def test_takes_a_precomputed_kernel_and_an_estimator_without_a_target():
     kernel = short(KernelRidge(kernel="precomputed")).fit(X @ X.T, y)
     assert kernel.best_score_ == pytest.approx(short(KernelRidge()).fit(X, y).best_score_)
@@ -180,7 +193,7 @@ def test_the_time_limit_leaves_room_for_the_refit(limit, count, fits, monkeypatc
 def test_refit_may_be_off_or_choose_the_candidate():
     assert short(refit=lambda results: 2).fit(X, y).best_index_ == 2
     search = short(refit=False).fit(X, y)
-    assert search.best_params_ == short().fit(X, y).best_params_
+    assert search.best_params_ == short(scoring="r2", refit="r2").fit(X, y).best_params_
     assert not hasattr(search, "predict")
 
 

@@ -69,7 +69,7 @@ class Batches:
     def require_a_result(self) -> None:
         if not np.isfinite(self._column(self._key)).any():
             cause = str(self._failure or "").rpartition("Traceback")[2]
-            cause = "".join(line for line in cause.splitlines()[1:] if not line.startswith(" "))
+            cause = " ".join(line for line in cause.splitlines()[1:] if not line.startswith(" "))
             raise TercelError(
                 f"None of the {len(self._rows)} candidates gave a finite score. "
                 f"Check the data, the ranges and the scoring. {cause}".strip()

@@ -158,7 +158,8 @@ class SwarmSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def _metric(self) -> str:
-        return self.refit if isinstance(self.refit, str) else "score"
+        is_named = isinstance(self.refit, str) and not isinstance(self.scoring, str | None)
+        return self.refit if is_named else "score"
 
     def _best(self) -> Any:
         if not self.refit:

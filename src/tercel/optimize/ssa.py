@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from tercel.arrays import Floats
+from tercel.arrays import Floats, Ints
 from tercel.optimize.plan import Batch, Plan, Proposals, compete, keep_better
 
 PRODUCERS, SENTINELS, SAFETY = 0.2, 0.1, 0.8
@@ -19,14 +19,17 @@ def sparrows(plan: Plan, rng: Generator) -> Proposals:
         points, losses = points[order], losses[order]
         # Sentinels are drawn first and make only their own move, so each bird costs one evaluation.
         watching = rng.permutation(count)[: max(1, round(SENTINELS * count))]
-        alarmed = {i: watch(points, losses, i, rng) for i in watching.tolist()}
+        alarmed, moves = watch(points, losses, watching, rng), np.empty_like(points)
 
-        produced = box.clip(_override(produce(points[:lead], plan.iterations, rng), alarmed, 0))
+        moves[:lead] = produce(points[:lead], plan.iterations, rng)
+        moves[watching] = alarmed
+        produced = box.clip(moves[:lead])
         produced_losses = yield Batch(t, produced)
-        followers = follow(points, lead, produced[produced_losses.argmin()], rng)
+
+        moves[lead:] = follow(points, lead, produced[produced_losses.argmin()], rng)
+        moves[watching] = alarmed
         keep_better(points[:lead], losses[:lead], produced, produced_losses)
-        rivals = box.clip(_override(followers, alarmed, lead))
-        yield from compete(t, points[lead:], losses[lead:], rivals)
+        yield from compete(t, points[lead:], losses[lead:], box.clip(moves[lead:]))
 
 
 def produce(producers: Floats, iterations: int, rng: Generator) -> Floats:
@@ -49,15 +52,12 @@ def follow(points: Floats, lead: int, producer: Floats, rng: Generator) -> Float
     return np.concatenate([feeding, rng.standard_normal((len(hungry), 1)) * growth])
 
 
-def watch(points: Floats, losses: Floats, i: int, rng: Generator) -> Floats:
-    if losses[i] > losses[0]:
-        return points[0] + rng.standard_normal(points.shape[1]) * np.abs(points[i] - points[0])
-    gap = losses[i] - losses[-1] if losses[i] < losses[-1] else 0.0  # both may be inf
-    return points[i] + (2 * rng.random() - 1) * np.abs(points[i] - points[-1]) / (gap or 1e-50)
-
-
-def _override(moves: Floats, alarmed: dict[int, Floats], first: int) -> Floats:
-    for i, move in alarmed.items():
-        if first <= i < first + len(moves):
-            moves[i - first] = move
+def watch(points: Floats, losses: Floats, rows: Ints, rng: Generator) -> Floats:
+    """Sentinels fly to the best bird; one that is as good as the best moves off by itself."""
+    offsets = np.abs(points[rows] - points[0])
+    moves = points[0] + rng.standard_normal(offsets.shape) * offsets
+    for k, i in enumerate(rows.tolist()):
+        if losses[i] == losses[0]:
+            gap = losses[i] - losses[-1] if losses[i] < losses[-1] else 1e-50  # both may be inf
+            moves[k] = points[i] + (2 * rng.random() - 1) * np.abs(points[i] - points[-1]) / gap
     return moves
