@@ -1,0 +1,90 @@
+"""Any frame as columns of numbers, dates or text, with every kind of gap as NaN."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
+
+from tercel.tables.cells import PLAIN_GAPS, Reading, complaint, read_column
+from tercel.tables.names import unique_names
+from tercel.tables.outliers import floats
+
+
+def split_marks(missing: Iterable[float | str]) -> tuple[tuple[float, ...], tuple[str, ...]]:
+    """The user's marks for a gap, as numbers and as words."""
+    words = pd.Series([str(mark).strip().replace("−", "-") for mark in missing], dtype=object)
+    return tuple(map(float, pd.to_numeric(words, errors="coerce").dropna())), tuple(words)
+
+
+def named(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a text of its own as each column's name, and an index of dates as a column."""
+    if isinstance(frame.columns, pd.RangeIndex):
+        names = [""] * frame.shape[1]
+    else:
+        parts = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
+        names = [" ".join(filter(None, map(str, part))) for part in parts]
+    frame = frame.set_axis(unique_names(names), axis=1)
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
+        frame.insert(0, str(frame.index.name or "index"), frame.index, allow_duplicates=True)
+        frame.columns = unique_names(list(frame.columns))
+    return frame
+
+
+def typed(
+    frame: pd.DataFrame, words: Collection[str], text: Collection[str]
+) -> tuple[pd.DataFrame, dict[str, Reading]]:
+    """The frame with its text read, except in the columns `text`, and each faulty reading."""
+    columns, faults = {}, {}
+    for label, cells in frame.items():
+        name = str(label)
+        if is_timedelta64_dtype(cells):
+            cells = cells.dt.total_seconds()
+        elif isinstance(cells.dtype, pd.PeriodDtype):
+            cells = cells.dt.to_timestamp()
+        elif is_numeric_dtype(cells) and not isinstance(cells.dtype, np.dtype):
+            cells = cells.astype(float)
+        if cells.dtype.kind == "f":
+            cells = cells.mask(np.isinf(cells)) if np.isinf(cells).any() else cells
+        elif cells.dtype == bool:
+            cells = cells.astype(int)
+        elif not is_numeric_dtype(cells) and not is_datetime64_any_dtype(cells):
+            kind = "text" if name in text or cells.dtype == "category" else None
+            strings = pa.table({name: cells.astype("string[pyarrow]")})[0].cast(pa.string())
+            reading = read_column(strings.combine_chunks(), kind=kind, missing=words)
+            if complaint(name, reading, {}):
+                faults[name] = reading
+            values = pd.Series(reading.values)
+            if reading.kind == "number" and not reading.strays:
+                values = pd.to_numeric(values)  # digits such as 007, which reading preserves
+            elif cells.dtype == "category":
+                values = values.astype("category")
+            cells = values.set_axis(frame.index)
+        columns[name] = cells.array
+    result = pd.DataFrame(columns, index=frame.index, copy=False)
+    result.attrs = frame.attrs
+    return result, faults
+
+
+def without_codes(frame: pd.DataFrame, codes: dict[str, tuple[float, ...]]) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for name in codes:
+        if name in frame and is_numeric_dtype(frame[name]):
+            values = floats(frame[name])
+            if (coded := np.isin(values, codes[name])).any():
+                frame[name] = np.where(coded, np.nan, values)
+    return frame
+
+
+def count_gaps(cells: pd.Series) -> int:
+    """In text, words such as "None" count too, but not NA among other codes such as EU."""
+    gaps = int(cells.isna().sum())
+    if is_numeric_dtype(cells) or is_datetime64_any_dtype(cells):
+        return gaps
+    counts = cells.value_counts()
+    levels = counts.index.astype(str)
+    marked = levels.str.lower().isin(PLAIN_GAPS)
+    if (levels.str.isupper() & (levels.str.len() > 1)).all():
+        marked &= levels != "NA"
+    return gaps + int(counts[marked].sum())

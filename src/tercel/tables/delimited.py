@@ -1,0 +1,259 @@
+"""Delimited text and ARFF, a block of lines at a time."""
+
+import csv
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice, tee
+from pathlib import Path
+from typing import Any
+
+import chardet
+import pyarrow as pa
+import pyarrow.csv
+
+from tercel.errors import TercelError, TooLargeError
+from tercel.tables.cells import decimal_mark, kind_of, without
+from tercel.tables.layout import HEAD_ROWS, Layout, Sheet, as_block, find_layout, used_width
+from tercel.tables.limits import MOST_LINE, check_unpacked, check_width
+
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+JOINT = re.compile(r"\d *[,;\t|]|[,;\t|] *-?\d|\d +[-+]?\d")  # what a wrong separator leaves
+ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""")
+BLOCK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str = '"'
+    escape: str | None = None
+
+    def tidy(self, lines: Iterator[str]) -> Iterator[str]:
+        if self.separator != " ":
+            return lines
+        return (" ".join(line.removeprefix("# ").split()) + "\n" for line in lines)
+
+    def reader(self, lines: Any, strict: bool = False) -> Any:
+        marks = {"delimiter": self.separator, "quotechar": self.quote, "escapechar": self.escape}
+        return csv.reader(lines, "excel", skipinitialspace=True, strict=strict, **marks)  # type: ignore[arg-type]
+
+
+def read_delimited(
+    path: Path,
+    rows: int | None,
+    header: int | None,
+    separator: str | None,
+    decimal: str | None,
+    encoding: str | None,
+) -> Sheet:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as stream:
+        start = stream.read(200_000)
+        if opener is gzip.open and not rows:
+            check_unpacked(int.from_bytes(path.read_bytes()[-4:], "little"))
+            while stream.read(1 << 24):  # the size at the end of the file wraps at 4 GB
+                check_unpacked(stream.tell())
+    encoding = encoding or chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise TercelError(f"{path.name} is not a table that Tercel knows. Save it as CSV or xlsx.")
+    encoding = encoding.lower()
+    lines = _lines(opener, path, encoding)
+    first = list(islice(lines, HEAD_ROWS + (header or 0)))
+    lines = chain(first, lines)
+    opening = "".join(first).lstrip()[:20].lower()
+    if opening.startswith(("<html", "<!doctype", "<?xml", "<table", '{"', "[{", "{\n", "[\n")):
+        raise TercelError(f"{path.name} holds HTML, XML or JSON. Save the table as CSV or xlsx.")
+    if path.suffix.lower() == ".arff" or opening.startswith("@relation"):
+        return _read_arff(lines, rows)
+
+    dialect = Dialect(_named_separator(separator) if separator else _find_separator(first))
+    lines, ahead = tee(dialect.tidy(lines))
+    head, ends = [], [0]
+    for row in islice(reader := dialect.reader(ahead), len(first)):
+        check_width(len(row))
+        head.append([cell.strip() for cell in row])
+        ends.append(reader.line_num)
+    if dialect.separator == " ":
+        head = [_with_units_joined(row) for row in head]
+    layout = find_layout(head, header)
+    notes = _fit_width(layout, head, dialect)
+    data = head[layout.start :]
+    decimal = decimal or find_decimal(data, dialect.separator, notes)
+    blocks = _blocks(islice(lines, ends[layout.start], None), dialect, layout, rows, notes)
+    name = SEPARATORS.get(dialect.separator, repr(dialect.separator))
+    what = f"{name}-separated text in {encoding.removesuffix('-sig').upper()}"
+    return Sheet(what + " with decimal commas" * (decimal == ","), layout, blocks, decimal, notes)
+
+
+def _lines(opener: Any, path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with opener(path, "rt", encoding="utf-8" if encoding == "ascii" else encoding) as stream:
+            rest = stream.read(1).lstrip("\ufeff")
+            for text in iter(partial(stream.read, MOST_LINE), ""):
+                *lines, rest = (rest + text.replace("\0", "").replace("\x1a", "")).split("\n")
+                if len(lines[0] if lines else rest) > MOST_LINE:
+                    raise TooLargeError(
+                        f"A line is longer than the limit of {MOST_LINE:,} characters. "
+                        "Put one sample in each row, or save fewer columns."
+                    )
+                yield from (line + "\n" for line in lines)
+            yield rest + "\n"
+    except (UnicodeError, LookupError) as error:
+        raise TercelError(
+            f"{path.name} cannot be read as {encoding}. Name its encoding with --encoding, "
+            "such as gbk, or save it as UTF-8."
+        ) from error
+
+
+def _named_separator(name: str) -> str:
+    mark = ({word: mark for mark, word in SEPARATORS.items()} | {"\\t": "\t"}).get(name, name)
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        words = ", ".join(SEPARATORS.values())
+        raise TercelError(f"--separator takes one ASCII character, or one of: {words}.")
+    return mark
+
+
+def _find_separator(lines: list[str]) -> str:
+    """Of the marks that split most lines, the one that leaves the fewest numbers joined."""
+    some = [line[:2000] for line in lines if line.strip(" \t\n;,")][-40:]
+    faults = {}
+    for mark in SEPARATORS:
+        dialect = Dialect(mark)
+        rows = list(dialect.reader(dialect.tidy(iter(some))))
+        lower = rows[len(rows) // 2 :]
+        if 2 * sum(len(row) > 1 for row in lower) >= max(1, len(lower)):
+            words = [cell for row in lower for cell in row if kind_of(cell.strip()) == "text"]
+            joints = sum(len(JOINT.findall(word)) for word in words)
+            faults[mark] = joints, len(rows) - max(Counter(map(len, rows)).values())
+    return min(faults, key=lambda mark: faults[mark], default=",")
+
+
+def _with_units_joined(row: list[str]) -> list[str]:
+    """Where spaces separate the columns, "T (K)" is still one name."""
+    if not row or row[0].startswith(("(", "[")):
+        return row
+    return re.sub(r"\0(?=[(\[])", " ", "\0".join(row)).split("\0")
+
+
+def _fit_width(layout: Layout, head: list[list[str]], dialect: Dialect) -> list[str]:
+    """Give the layout as many columns as its header or most of its rows have."""
+    data = [row for row in head[layout.start :] if any(row)]
+    counts = Counter(map(len, data))
+    usual = max(counts, key=lambda size: (counts[size], size), default=0)
+    named = len(head[layout.header - 1]) if layout.header else usual
+    layout.names = layout.names[: max(named, usual)]
+    if 1 < named == usual - 1 and any(used_width(row) == usual for row in data):
+        if len({row[0] for row in data}) < len(data):
+            raise TercelError(
+                f"Row {layout.header} has {named} names, but the rows below have {usual} cells. "
+                "Add the missing name, or check --separator."
+            )
+        layout.names, layout.aliases = ["", *layout.names[:-1]], {}
+        return ["The header lacks one name, so the first column was taken for row labels."]
+    if dialect.separator == " " and data and named != usual:
+        raise TercelError(
+            f"Split at spaces, row {layout.header} has {named} names, but the rows below have "
+            f"{usual} cells. Put quotes around names that hold spaces, or give --separator."
+        )
+    return []
+
+
+def find_decimal(rows: list[list[str]], separator: str, notes: list[str]) -> str:
+    mark, doubtful = decimal_mark(cell for row in rows for cell in row[:100])
+    for cell in [] if mark else doubtful:
+        if separator == ";" or ("," in cell and separator != ","):
+            raise TercelError(
+                f"The number {cell} may have a decimal mark or a thousands mark, and no other "
+                "number tells which. Give --decimal point or --decimal comma."
+            )
+        if "," in cell:
+            notes.append(f"The comma in {cell} was read as a thousands mark (see --decimal).")
+            break
+    return mark or "."
+
+
+def _blocks(
+    lines: Iterator[str], dialect: Dialect, layout: Layout, rows: int | None, notes: list[str]
+) -> Iterator[pa.Table]:
+    width, row = len(layout.names), layout.start + 1
+    while some := list(islice(lines, min(rows or BLOCK_CELLS, BLOCK_CELLS // width))):
+        columns = _split_regular(some, dialect, width)
+        block = as_block(columns or _split_any(some, lines, dialect, width, row, notes), row)
+        row += len(block)
+        yield block
+
+
+def _split_regular(lines: list[str], dialect: Dialect, width: int) -> list[pa.Array] | None:
+    """The fast way, where each line is one row of `width` cells."""
+    text, quote = "".join(lines), dialect.quote
+    if dialect.escape or (quote in text and f"{dialect.separator} {quote}" in text):
+        return None
+    names = [str(i) for i in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=4 * MOST_LINE),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator, quote_char=quote, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table.columns if len(table) == len(lines) and lines[-1].count(quote) % 2 == 0 else None
+
+
+def _split_any(
+    lines: list[str], more: Iterator[str], dialect: Dialect, width: int, row: int, notes: list[str]
+) -> list[pa.Array]:
+    """Rows that are short or span lines. The last one may run on into `more`."""
+    reader = dialect.reader(chain(lines, more), strict=True)
+    rows: list[list[str]] = []
+    while reader.line_num < len(lines):
+        place = row + len(rows)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise TercelError(f"Row {place} has an unmatched quote mark. Correct it.") from error
+        short = 1 < len(cells) < width and any(cells)
+        if any(map(str.strip, cells[width:])) or (short and dialect.separator == " "):
+            raise TercelError(
+                f"Row {place} has {len(cells)} cells, but the table has {width} columns. "
+                "Correct that row, or check --separator and --header."
+            )
+        if short and not any("too few cells" in note for note in notes):
+            notes.append(f"Row {place} is the first with too few cells; the last ones are gaps.")
+        rows.append(cells[:width] + [""] * (width - len(cells)))
+    return [without(pa.array(cells, pa.string()), [""]) for cells in zip(*rows, strict=True)]
+
+
+def _read_arff(lines: Iterator[str], rows: int | None) -> Sheet:
+    layout = Layout([])
+    for line in lines:
+        layout.start += 1
+        if match := ATTRIBUTE.match(line):
+            layout.names.append("".join(match.groups("")))
+            check_width(len(layout.names))
+        elif line.strip().lower() == "@data":
+            break
+    if not layout.names:
+        raise TercelError("The ARFF file has no @attribute lines. Save it as CSV.")
+
+    def plain(line: str) -> str:
+        if line.startswith("{"):
+            raise TercelError("The ARFF file is sparse. Save it as dense ARFF or as CSV.")
+        line = re.sub(r'(^|,)\s*"([^"\']*)"', r"\1'\2'", line.strip())
+        return "\n" if line.startswith("%") else re.sub(r"(?<![^,])\s*\?(?![^,])", "", line) + "\n"
+
+    notes: list[str] = []
+    blocks = _blocks(map(plain, lines), Dialect(",", "'", "\\"), layout, rows, notes)
+    return Sheet("ARFF", layout, blocks, notes=notes)

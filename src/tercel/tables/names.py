@@ -1,0 +1,47 @@
+"""Naming columns, and finding one by what the user typed."""
+
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+from tercel.errors import TercelError, unknown
+
+
+def folded(name: object) -> str:
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """An empty name becomes x1, x2, ... by its position, and a repeat of T becomes T_2."""
+    taken, unique = set(names), {}
+    repeats: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        stem = candidate = name or f"x{position}"
+        while candidate in unique or (candidate != name and candidate in taken):
+            repeats[stem] = repeats.get(stem, 1) + 1
+            candidate = f"{stem}_{repeats[stem]}"
+        unique[candidate] = position
+    return list(unique)
+
+
+def find_column(frame: pd.DataFrame, name: str | int) -> str:
+    """The column with this name, else with it in another case or spacing, else at this number."""
+    names = [str(each) for each in frame.columns]
+    if name in names:
+        return str(name)
+    aliases = frame.attrs.get("source", {}).get("aliases", {})
+    for known in ({each: each for each in names}, aliases) if isinstance(name, str) else ():
+        found = {own for alias, own in known.items() if folded(alias) == folded(name)} & {*names}
+        if len(found) > 1:
+            raise TercelError(f"{name!r} fits {listed(sorted(found))}. Give the exact name.")
+        if found:
+            return found.pop()
+    if str(name).isdecimal() and 1 <= int(name) <= len(names):
+        return names[int(name) - 1]
+    raise unknown("column", name, names)

@@ -1,0 +1,74 @@
+"""Values far from the rest of their column: outliers, and codes that stand for a gap."""
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Bools, Floats
+from tercel.errors import unknown
+
+RULES = ("iqr", "3sigma")
+HIGH_CODES = (999, 999.9, 999.99, 9999, 9999.9, 32766, 32767, 65535, 99999, 999999, 9999999)
+LOW_CODES = (-1, -9, -99, -99.9, -99.99, -200, -999.25, -32768, *(-code for code in HIGH_CODES))
+
+
+def floats(cells: pd.Series) -> Floats:
+    return cells.to_numpy(dtype=float, na_value=np.nan)
+
+
+def outlier_rows(frame: pd.DataFrame, rule: str) -> Bools:
+    """Rows with a number outside the box plot's whiskers ("iqr") or 3 standard deviations.
+
+    A column of two values, or whose box has no height, has none: its rare value is a class.
+    """
+    if rule not in RULES:
+        raise unknown("outlier rule", rule, RULES)
+    outside = np.zeros(len(frame), bool)
+    for _, cells in frame.select_dtypes("number").items():
+        values = floats(cells)
+        known = values[np.isfinite(values)]
+        if not len(known) or ((known == known.min()) | (known == known.max())).all():
+            continue
+        if rule == "iqr":
+            low, high = np.quantile(known, [0.25, 0.75])
+            middle, reach = (low + high) / 2, 2 * (high - low)
+        else:
+            middle, reach = known.mean(), 3 * known.std(ddof=1)
+        if reach:
+            outside |= abs(values - middle) > reach
+    return outside
+
+
+def missing_codes(columns: dict[str, Floats]) -> dict[str, tuple[float, ...]]:
+    """Customary codes that a void sets apart at the end of a column.
+
+    A code that is plain in one column needs only a small void in the others.
+    """
+    plain = {code for values in columns.values() for code in _codes(values, set())}
+    found = {name: _codes(values, plain - {-1, -9}) for name, values in columns.items() if plain}
+    return {name: codes for name, codes in found.items() if codes}
+
+
+def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return ()
+    ends = [(1, code) for code in LOW_CODES if np.float32(code) == np.float32(values.min())]
+    ends += [(-1, code) for code in HIGH_CODES if np.float32(code) == np.float32(values.max())]
+    for sign, code in ends:
+        levels, counts = np.unique(sign * values, return_counts=True)
+        if len(levels) == 1:
+            return (float(values[0]),) if code in proven else ()
+        rest = levels[1:]
+        void, spread, step = rest[0] - levels[0], np.ptp(rest), np.diff(rest[:6]).sum() / 5
+        # Below a quantity that is never negative, a smaller void will do.
+        impossible = sign > 0 and rest[0] >= 0 and len(rest) >= 10 and void > 5 * step
+        if code in (-1, -9):
+            apart = impossible and counts[0] > 1
+        else:
+            customary = abs(code) >= 999 or len(rest) >= 4
+            apart = impossible or (void > 2 * spread and customary)
+            apart |= code in proven and void > 5 * step
+        if apart:
+            end = float(sign * levels[0])
+            return (end, *_codes(values[values != end], proven))
+    return ()

@@ -1,0 +1,62 @@
+"""Columns that say nothing about new rows: ids, counters, constants and free text."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from tercel.tables.outliers import floats
+
+ID = re.compile(
+    r"(?i:(.*[ _.-])?(id|uid|uuid)|id[ _].*|index|idx|#|(row|record|sample|serial|run|case|obs)s?"
+    r"([ _.]?(no|nr|num|number|id|index|#))?\.?|s/?n|s[lr]?\.? ?no\.?|unnamed: \d+)"
+    r"|.*(序号|编号|行号|学号|工号|单号)|.*[a-z\u4e00-\u9fff]I[Dd]|N[or]\.?|no\.?|NO\."
+)
+UNNAMED = re.compile(r"x\d+")
+QUANTITY = re.compile(
+    r"(?i).*(\S ?[(（\[].+[)）\]]|temp|wave|speed|press|depth|height|length|dist|angle|load|freq"
+    r"|volt|dose|power|\bage|cycle|[温速角深高长浓湿]度|压|波长|年龄|距离|频率|功率|转速|循环).*"
+)
+
+
+def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[str, str] | None:
+    """The kind of finding and its words, for a column to ignore. `sole`: there is no other."""
+    known = cells.dropna()
+    if known.empty:
+        return "empty", "is empty"
+    if is_datetime64_any_dtype(known):
+        return "date", "holds dates, but is not the time column"
+    if is_numeric_dtype(known):
+        values = floats(known)
+        if values.min() == values.max():
+            return "constant", "has only one value"
+        whole = (values == values.round()).all()
+        return _useless_integers(name, values, first, sole) if whole else None
+    distinct = known.nunique()
+    if distinct == 1 and len(known) == len(cells):
+        return "constant", "has only one value"
+    if distinct > max(20, len(known) / 2) or distinct == len(known) > 5:
+        words = known[:200].astype(str)
+        if ID.fullmatch(name) or words.str.fullmatch(r"[!-~]*\d[!-~]*").mean() > 0.9:
+            return "id", "is an id"
+        return "text", f"is free text, with {distinct:,} different values"
+    return ("id", "is an id") if ID.fullmatch(name) and distinct > 20 else None
+
+
+def _useless_integers(
+    name: str, values: np.ndarray, first: bool, sole: bool
+) -> tuple[str, str] | None:
+    size, distinct = len(values), len(pd.unique(values))
+    unnamed = first and UNNAMED.fullmatch(name)
+    if not sole and size >= 10 and not QUANTITY.fullmatch(name):
+        steps = np.diff(values)
+        ordered = (steps > 0).all() or (steps < 0).all()
+        dense = distinct == size and size >= (0.8 if ordered else 1) * (np.ptp(values) + 1)
+        restarts = unnamed and (steps == 1).mean() > 0.9 and values.min() in (0, 1)
+        if dense or restarts:
+            return "counter", "counts the rows"
+    long = values.min() >= 1e10 and len(str(int(values.min()))) == len(str(int(values.max())))
+    if long and distinct > 0.9 * size and (values % 10).any() and not QUANTITY.fullmatch(name):
+        return "id", "is an id"
+    return ("id", "is an id") if ID.fullmatch(name) and distinct > min(20, size / 2) else None

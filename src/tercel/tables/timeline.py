@@ -1,0 +1,111 @@
+"""The time of each row, from dates, a date and a clock, a calendar in columns, or numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from tercel.arrays import Floats
+from tercel.errors import TercelError
+from tercel.tables.dates import DAY, clock_seconds, each_distinct
+from tercel.tables.outliers import floats
+
+DATE = re.compile(r"(?i)(.*[^a-z])?(date|datum|datetime|timestamp|day|dt|ts)([^a-z].*)?|.*日期.*")
+TIME = re.compile(r"(?i)((elapsed.?)?time|year|day|hour|.{0,2}时间|时刻|年份?)([ _/(（\[].{1,8})?")
+CALENDAR = {
+    "year": ("year", "yr", "年", "年份"),
+    "month": ("month", "mo", "mon", "mnth", "月", "月份"),
+    "day": ("day", "dy", "日"),
+    "hour": ("hour", "hr", "时", "小时"),
+    "minute": ("minute", "分", "分钟"),
+}
+COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+EXCEL_1970 = 25_569
+
+
+def find_time(frame: pd.DataFrame, names: list[str]) -> str | None:
+    """The first column of dates; failing that, one called time that only rises or only falls."""
+    names = [name for name in names if 2 * frame[name].count() > len(frame)]
+    for name in names:
+        if _dates(frame, name) is not None and len(np.unique(read_times(frame, name)[0])) > 2:
+            return name
+    for name in names if len(names) > 1 else ():
+        times = _clock(frame[name])
+        if times is None and TIME.fullmatch(name) and is_numeric_dtype(frame[name]):
+            times = floats(frame[name])
+        steps = np.diff([] if times is None else times[~np.isnan(times)])
+        if len(steps) >= 9 and ((steps > 0).all() or (steps < 0).all()):
+            return name
+    return None
+
+
+def read_times(frame: pd.DataFrame, name: str) -> tuple[Floats, bool, str | None]:
+    """The times, whether they are dates (as seconds since 1970), and the clock column if any."""
+    times = _dates(frame, name)
+    if times is None:
+        times = floats(frame[name]) if is_numeric_dtype(frame[name]) else _clock(frame[name])
+        if times is None:
+            raise TercelError(
+                f"Column {name!r} holds neither dates nor numbers, so it cannot order the rows. "
+                "Name another with --time, or write its dates as 2024-01-31."
+            )
+        return times, False, None
+    if not (times % DAY > 0).any():
+        for other in frame.columns:
+            if (clock := _clock(frame[other])) is not None:
+                return times + clock, True, other
+        calendar = _calendar(frame)
+        if "hour" in calendar and calendar["hour"].between(0, 24).all():
+            times = times + 3600 * floats(calendar["hour"])
+            times += 60 * floats(calendar["minute"]) if "minute" in calendar else 0
+    return times, True, None
+
+
+def _calendar(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    parts = {word: part for part, words in CALENDAR.items() for word in words}
+    found = {parts[name.lower()]: frame[name] for name in frame.columns if name.lower() in parts}
+    return {part: cells for part, cells in found.items() if is_numeric_dtype(cells)}
+
+
+def _seconds(stamps: pd.Series) -> Floats:
+    """By the local clock, unless that changes its distance from UTC."""
+    if stamps.dt.tz is not None:
+        local, utc = stamps.dt.tz_localize(None), stamps.dt.tz_convert(None)
+        stamps = local if (local - utc).nunique() == 1 else utc
+    return floats((stamps - pd.Timestamp(0).as_unit("s")).dt.total_seconds())
+
+
+def _dates(frame: pd.DataFrame, name: str) -> Floats | None:
+    cells = frame[name]
+    if is_datetime64_any_dtype(cells):
+        return _seconds(cells)
+    if not is_numeric_dtype(cells) or not cells.count() or (low := float(cells.min())) < 1800:
+        return None
+    high, stamps = float(cells.max()), None
+    named = DATE.fullmatch(name) or TIME.fullmatch(name)
+    pattern = COMPACT.get(len(str(int(low))))
+    if name.lower() in CALENDAR["year"] and {"month", "day"} <= (parts := _calendar(frame)).keys():
+        days = pd.DataFrame({part: floats(parts[part]) for part in ("year", "month", "day")})
+        stamps = pd.to_datetime(days, errors="coerce")
+    elif pattern and "19" <= str(low) <= str(high) < "21" and not (cells % 1).any():
+        digits = cells.astype("Int64").astype(str)
+        stamps = pd.to_datetime(digits, format=pattern, errors="coerce")
+    if stamps is not None and stamps.count() >= 0.95 * cells.count():
+        return _seconds(stamps)
+    if DATE.fullmatch(name) and 20_000 < low <= high < 60_000:  # a spreadsheet's day numbers
+        return np.round((floats(cells) - EXCEL_1970) * DAY)
+    for scale in (1, 1000) if named else ():  # Unix time
+        if 6e8 * scale < low <= high < 3e9 * scale:
+            return floats(cells) / scale
+    return None
+
+
+def _clock(cells: pd.Series) -> Floats | None:
+    def parse(some: pd.Series) -> Floats:
+        return each_distinct(pa.array(some.astype(str).str.lower().tolist()), clock_seconds)
+
+    if is_numeric_dtype(cells) or is_datetime64_any_dtype(cells) or not cells.count():
+        return None
+    return parse(cells) if np.isnan(parse(cells.dropna()[:100])).mean() < 0.1 else None

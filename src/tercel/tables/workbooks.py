@@ -1,0 +1,101 @@
+"""Workbooks: xlsx, xls and ods."""
+
+import re
+import zipfile
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from tercel.errors import TercelError, unknown
+from tercel.tables.cells import kind_of
+from tercel.tables.delimited import find_decimal
+from tercel.tables.layout import HEAD_ROWS, Sheet, as_block, find_layout
+from tercel.tables.limits import check_unpacked, check_width
+
+CELL_BYTES = 32  # what the reader spends on each cell of a sheet's rectangle, filled or not
+
+
+def read_workbook(
+    path: Path, sheet: str | int | None, header: int | None, decimal: str | None
+) -> Sheet:
+    if zipfile.is_zipfile(path):
+        _check_archive(path)
+    with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        page, notes = _choose_sheet(book, sheet)
+        check_width(page.width)
+        top, left = page.start or (0, 0)
+        rows = page.to_python()
+    head = [_texts(row) for row in [[]] * top + rows[: HEAD_ROWS + (header or 0)]]
+    layout = find_layout(head, header)
+    data = rows[layout.start - top :]
+    decimal = decimal or find_decimal(head[layout.start :], ",", notes)
+    blocks = [as_block(map(_column, zip(*data, strict=True)), layout.start + 1)] if data else []
+    return Sheet(f"sheet {page.name!r}", layout, blocks, decimal, notes, left + 1)
+
+
+def _check_archive(path: Path) -> None:
+    """Refuse too many bytes, and a small file whose cells lie so far apart as to fill memory."""
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            width = height = 0
+            with archive.open(member) as stream:
+                tail = b""
+                while chunk := stream.read(1 << 22):
+                    text, tail = tail + chunk, chunk[-200:]
+                    for letters in set(re.findall(rb' r="([A-Z]{2,})\d+"[^>/]*>', text)):
+                        places = enumerate(reversed(letters[:4]))
+                        width = max(width, sum((code - 64) * 26**i for i, code in places))
+                    if width:
+                        rows = set(re.findall(rb' r="[A-Z]+(\d{1,10})"[^>/]*>', text))
+                        height = max([height, *map(int, rows)])
+                    check_width(width)
+                    check_unpacked(CELL_BYTES * width * height)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> tuple[Any, list[str]]:
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
+    if wanted is not None:
+        known = {str(i): name for i, name in enumerate(names, 1)}
+        known |= {name.strip().casefold(): name for name in names}
+        if (name := known.get(str(wanted).strip().casefold())) is None:
+            raise unknown("sheet", wanted, names)
+        return load(name), []
+    sizes = {}
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            page = load(about.name)
+            cells = (cell for row in page.to_python(nrows=HEAD_ROWS) for cell in _texts(row[:50]))
+            numeric = any(kind_of(cell) in ("number", "measure") for cell in cells)
+            if page.height:
+                sizes[about.name] = page.height * page.width * (1 if numeric else 1e-9)
+    if not sizes:
+        raise TercelError("The workbook has no visible sheet with data. Name one with --sheet.")
+    name = next(name for name, size in sizes.items() if 10 * size >= max(sizes.values()))
+    others = ", ".join(repr(other) for other in sizes if other != name)
+    notes = [f"Other sheets were not read: {others}. Choose one with --sheet."] if others else []
+    return page if page.name == name else load(name), notes
+
+
+def _texts(cells: Any) -> list[str]:
+    return [cell.strip() if isinstance(cell, str) else _text(cell) for cell in cells]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(value, float):  # 1.2340, which no one takes for thousands
+        text = str(value).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    return str(value)
+
+
+def _column(cells: tuple[Any, ...]) -> pa.Array:
+    if all(type(cell) is float or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
+    return pa.array([text or None for text in _texts(cells)], pa.string())
