@@ -6,7 +6,7 @@ import sys
 import typer
 
 from tercel import __version__
-from tercel.cli import fit, inspect, predict
+from tercel.cli import benchmark, compare, fit, inspect, predict
 from tercel.errors import TercelError
 
 app = typer.Typer(
@@ -16,7 +16,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (fit.demo, inspect.inspect, fit.fit, predict.predict):
+for _command in (
+    fit.demo,
+    inspect.inspect,
+    fit.fit,
+    predict.predict,
+    compare.compare,
+    benchmark.benchmark,
+):
     app.command()(_command)
 
 

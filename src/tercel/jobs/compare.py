@@ -1,6 +1,8 @@
 """Compare methods, and write the tables and the report."""
 
 import os
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from tercel.control import Control
@@ -12,7 +14,6 @@ from tercel.settings import Settings
 from tercel.study.comparison import Comparison, compare_study
 from tercel.study.comparison_runs import Contest, Leash, entrants
 from tercel.study.design import Design
-from tercel.tables import write_table
 
 METHODS = "auto,ao-kelm,kelm,rfr,svr,gpr,bp,linear"
 REPEATS = 10
@@ -39,19 +40,30 @@ def compare(
     if settings.get("refine"):
         raise TercelError("Refining would hide the differences between searches. Leave it off.")
     plan, shared = Design(**design), Settings(method="auto-kelm", **settings)
-    methods = entrants(own.get("methods", METHODS), shared, own.get("skip_random", False))
+    names = names_in(own.get("methods", METHODS))
+    methods = entrants(names, shared, own.get("skip_random", False))
     require_count("repeats", repeats := own.get("repeats", REPEATS), 1)
     folder = None if out is None else claim(out, overwrite)
     control = (control or Control()).within(shared.time_limit)
 
     control.report("reading")
-    inspection = plan.inspect(frame_of(table, reading))
+    frame = frame_of(table, reading)
+    inspection = plan.inspect(frame)
     test = None if own.get("test") is None else frame_of(own["test"], reading)
     contest = Contest(inspection, plan, test, methods, shared.seed, Leash(control))
     result = compare_study(contest, repeats, shared.n_jobs, control)
     if folder:
+        from tercel.report.compare import write_comparison  # Matplotlib is slow to import
+
         control.report("report")
-        command = command_line("compare", [table], options)
+        command = command_line("compare", [table], options | {"methods": names})
         with publishing(folder, result.to_dict() | {"command": command}) as scratch:
-            write_table(scratch / "comparison.xlsx", {"Summary": result.summary})
+            write_comparison(result, scratch, command, [frame] + [test] * (test is not None))
     return result
+
+
+def names_in(given: Any) -> list[str]:
+    """From a list, from text with commas, or from a list of such texts."""
+    texts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    parts = re.split("[,，]", ",".join(map(str, texts)))
+    return list(filter(None, map(str.strip, parts)))

@@ -1,6 +1,5 @@
 """The runs of a comparison: which methods enter, and one method tuned and tested on one split."""
 
-import re
 import time
 import zlib
 from collections.abc import Iterable
@@ -104,9 +103,9 @@ def run(contest: Contest, entry: Entry) -> Run:
 def _outcome(problem: Problem, settings: Settings, control: Control) -> Outcome:
     train, test = problem.train, problem.test
     folds = make_folds(train, settings.cv, settings.seed)
-    start = time.perf_counter()
+    start = time.thread_time()  # unlike the clock, it does not depend on what runs beside it
     fit = tune(train, folds, settings, Job(settings.seed, 1, control))
-    seconds = time.perf_counter() - start
+    seconds = time.thread_time() - start
     predicted = fit.model.predict(test.x)
     if not np.isfinite(rmse(test.y, predicted) + fit.cv_rmse):
         raise TercelError("Its predictions are not finite. Check the data for extreme values.")
@@ -134,12 +133,9 @@ def _without_blocks(test: Data, predicted: Floats) -> list[float]:
     return [rmse(test.y[rest], predicted[rest]) for rest in rests]
 
 
-def entrants(
-    methods: str | Iterable[str], shared: Settings, skip_random: bool
-) -> dict[str, Settings]:
+def entrants(methods: Iterable[str], shared: Settings, skip_random: bool) -> dict[str, Settings]:
     """Each method's settings: one budget, no refining, and the ranges that apply to it."""
-    text = methods if isinstance(methods, str) else ",".join(map(str, methods))
-    parsed = [Method.parse(name) for name in re.findall(r"[^\s,，]+", text)]
+    parsed = list(map(Method.parse, methods))
     if not parsed:
         raise TercelError("There is no method to compare. Name some, such as ao-kelm,kelm,linear.")
     if not skip_random:

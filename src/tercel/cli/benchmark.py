@@ -1,0 +1,37 @@
+"""The command `benchmark`."""
+
+from typing import Any
+
+from tercel.cli.options import OUTPUT, RUN, Json, option, with_options
+
+TRIAL = {
+    "optimizers": option(
+        list[str], "With commas. [default: ao,iao,aga,pso,gwo,woa,ssa,random]", metavar="NAMES"
+    ),
+    "functions": option(list[str], "Such as F1,F10 or sphere. [default: all 13]", metavar="NAMES"),
+    "dimensions": option(int, "Of each function. [default: 30]", metavar="N"),
+    "population": option(int, "The size of the swarm. [default: 30]", metavar="N"),
+    "iterations": option(int, "They set an equal budget for all. [default: 500]", metavar="N"),
+    "runs": option(int, "For each optimiser and function. [default: 5]", metavar="N"),
+}
+
+
+@with_options(TRIAL, RUN, OUTPUT)
+def benchmark(*, as_json: Json = False, **options: Any) -> None:
+    """Run the optimisers on test functions, as published and with the optimum moved."""
+    from tercel.cli import terminal
+    from tercel.report.benchmark import ranking_table, sentences
+
+    out = options.pop("out", None) or terminal.new_folder("benchmark")
+    with terminal.watching() as control:
+        from tercel.jobs.benchmark import benchmark
+
+        result = benchmark(out=out, control=control, **options)
+    if as_json:
+        terminal.say_json(result.to_dict() | {"out": str(out)})
+    else:
+        table, (setting, *conclusions) = ranking_table(result), sentences(result)
+        terminal.say(f"{setting}\n")
+        terminal.say_table(table.header, table.rows)
+        terminal.say("\n" + "\n".join(conclusions), "bold")
+    terminal.note(f"\nSaved the tables and the curves in {out}. Open {out / 'report.html'}")

@@ -1,0 +1,38 @@
+"""Benchmark the optimisers, and write the tables and the curves."""
+
+import os
+from typing import Any
+
+from tercel.control import Control
+from tercel.jobs.compare import names_in
+from tercel.jobs.options import command_line, sort_options
+from tercel.jobs.output import claim, publishing
+from tercel.study.optimizers import OptimizerBenchmark, benchmark_optimizers
+
+LISTS = ("optimizers", "functions")
+COUNTS = ("dimensions", "population", "iterations", "runs", "seed", "n_jobs")
+
+
+def benchmark(
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    control: Control | None = None,
+    **options: Any,
+) -> OptimizerBenchmark:
+    """Run optimisers on F1 to F13, each as published and with its optimum moved at random.
+
+    Given `out`, the tables and a report are written into that folder. The options are those of
+    `tercel benchmark`, and are listed in docs/compare.md.
+    """
+    lists, counts = sort_options(options, LISTS, COUNTS)
+    lists = {name: names_in(given) for name, given in lists.items()}
+    folder = None if out is None else claim(out, overwrite)
+    result = benchmark_optimizers(**lists, **counts, control=control)
+    if folder:
+        from tercel.report.benchmark import write_benchmark  # Matplotlib is slow to import
+
+        command = command_line("benchmark", [], {n: ",".join(lists[n]) for n in lists} | counts)
+        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+            write_benchmark(result, scratch, command)
+    return result
