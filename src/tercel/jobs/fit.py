@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from tercel.control import Control
-from tercel.jobs.options import READING, Table, command_line, frame_of, sort_options
+from tercel.jobs.options import DEMO, READING, Table, command_line, frame_of, sort_options
 from tercel.jobs.output import beside, claim, publishing
 from tercel.settings import Settings
 from tercel.study.design import Design
@@ -39,10 +39,11 @@ def fit(
     problem = pose(inspection, plan, tuning.seed, test)
     result = fit_study(problem, plan, tuning, control, own.get("refit", False))
     if folder:
-        from tercel.report import write_fit_report  # Matplotlib is slow to import
+        from tercel.report.fit import write_fit_report  # Matplotlib is slow to import
 
         control.report("report")
-        command = command_line("fit", [table], options)
+        job, tables = ("demo", []) if table is DEMO else ("fit", [table])
+        command = command_line(job, tables, options)
         with publishing(folder, result.to_dict() | {"command": command}) as scratch:
             result.model.save(scratch / "model.tercel")
             write_table(scratch / "predictions.csv", beside(problem.test_frame, result.predictions))

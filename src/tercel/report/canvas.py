@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -32,13 +33,17 @@ STYLE: dict[str, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "axes.titlelocation": "left",
     "axes.titlesize": 8.5,
     "axes.titley": 1.0,
     "date.converter": "concise",
     "font.size": 8.5,
     "grid.color": PALE,
     "grid.linewidth": 0.6,
+    "legend.columnspacing": 1.2,
     "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
     "lines.linewidth": 1.3,
     "svg.fonttype": "none",
     "svg.hashsalt": "tercel",
@@ -84,6 +89,12 @@ def drawing(draw: Callable[P, Figure]) -> Callable[P, Figure]:
         return figure
 
     return drawn
+
+
+def legend(figure: Figure, axes: Axes) -> None:
+    """In one line above the panels, where it hides no point."""
+    handles, names = axes.get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside upper right", ncols=len(names), borderpad=0)
 
 
 def plain_log(axis: Axis) -> None:

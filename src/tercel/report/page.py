@@ -42,6 +42,7 @@ def write_page(
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("tercel.report"),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,0 +1,90 @@
+"""The report of `fit`: which figures a result gets, and what its page is told."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tercel.optimize.driver import COLUMNS
+from tercel.report import accuracy, inputs, search
+from tercel.report.lettering import drawable, label
+from tercel.report.page import write_page
+from tercel.study.explain import Explanation, explain
+from tercel.study.fitting import FitResult
+from tercel.study.problem import Problem
+
+
+def figures(result: FitResult) -> dict[str, Figure]:
+    """The figures of a fit's report, by the names of their files."""
+    return dict(_figures(result, explain(result)))
+
+
+def write_fit_report(result: FitResult, folder: Path, command: str) -> None:
+    problem, fit, explanation = result.problem, result.trained.fit, explain(result)
+    write_page(
+        "fit.html",
+        folder,
+        dict(_figures(result, explanation)),
+        command=command,
+        seed=result.settings.seed,
+        data=[problem.inspection.frame, *[problem.test_frame] * (problem.split == "file")],
+        result=result,
+        explanation=explanation,
+        params=dict(_flattened(fit.params)),
+        steps=fit.history[fit.history["exact"]].drop(columns=[c for c in COLUMNS if c != "loss"]),
+        stand_ins={s: name for name, s in _stand_ins(problem).items() if not drawable(name)},
+    )
+
+
+def _figures(result: FitResult, explanation: Explanation) -> Iterator[tuple[str, Figure]]:
+    problem, fit = result.problem, result.trained.fit
+    labels = {name: label(name, stand_in) for name, stand_in in _stand_ins(problem).items()}
+    *names, target = labels.values()
+
+    actual, predictions = problem.test.y, result.predictions
+    predicted = predictions["prediction"].to_numpy()
+    yield "predicted", accuracy.predicted_against_actual(actual, predicted, target)
+    yield "residuals", accuracy.residuals(actual, predicted, target)
+    places, order = _places(problem)
+    yield "rows", accuracy.along_rows(places, actual, predictions, order, target)
+
+    if any(each.rises.any() for each in explanation.importance):
+        yield "importance", inputs.importance(explanation.importance, names)
+    if explanation.effects:
+        yield "effects", inputs.effects(explanation.effects, problem.schema, names, target)
+    if len(explanation.correlations.columns):
+        yield "correlation", inputs.correlation(explanation.correlations, names, target)
+
+    if fit.space and np.isfinite(fit.history["loss"]).sum() > 1:
+        loss = "Validation RMSE" if result.settings.fitness == "cv" else "Training RMSE"
+        yield "convergence", search.convergence(fit.history, loss)
+        if len(search.landscape_axes(fit.space)) == 2:
+            yield "landscape", search.landscape(fit.history, fit.space, fit.params, loss)
+
+
+def _stand_ins(problem: Problem) -> dict[str, str]:
+    """For the inputs and then the target, the name to draw where no font has its letters."""
+    names = enumerate(problem.schema.names, 1)
+    return {name: f"input {number}" for number, name in names} | {problem.target: "target"}
+
+
+def _places(problem: Problem) -> tuple[Any, str]:
+    """Where the test rows lie along an axis, and that axis's name."""
+    time = problem.inspection.time
+    if time in problem.test_frame:
+        times = problem.test_frame[time]
+        if pd.api.types.is_datetime64_dtype(times) and (times.diff()[1:] > pd.Timedelta(0)).all():
+            return times, label(time, "Time")
+    return np.arange(1, len(problem.test) + 1), "Test row"
+
+
+def _flattened(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Lists, such as a scale for each input, are left to result.json."""
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}: ")
+        elif not isinstance(value, list | tuple):
+            yield f"{prefix}{name}", "default" if value is None else value

@@ -1,0 +1,106 @@
+"""Figures of what the model relies on. `names` holds a label for each column of the schema."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from tercel.arrays import Ints
+from tercel.report.canvas import BLUE, GREY, INK, ORANGE, WIDE, drawing, new_figure
+from tercel.report.lettering import label
+from tercel.schema import Column, Schema
+from tercel.study.explain import Effect, Importance
+from tercel.study.explain_correlation import Correlations
+
+MOST_CORRELATED = 14
+SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", BLUE])
+
+
+@drawing
+def importance(items: list[Importance], names: Sequence[str]) -> Figure:
+    impurity = [each.impurity for each in items if each.impurity is not None]
+    figure = new_figure(WIDE, 0.6 + 0.21 * len(items))
+    panels = figure.subplots(1, 1 + bool(impurity), sharey=True, squeeze=False)[0]
+    places, rises = np.arange(len(items)), np.array([each.rises for each in items])
+    panels[0].barh(places, rises.mean(axis=1), 0.66, color=BLUE, alpha=0.75)
+    panels[0].hlines(places, rises.min(axis=1), rises.max(axis=1), color=INK, linewidth=1)
+    panels[0].set(xlabel="Rise in test RMSE when shuffled", ylim=(len(items) - 0.4, -0.6))
+    panels[0].set_yticks(places, [_group_name(each.columns, names) for each in items])
+    if impurity:
+        panels[1].barh(places, impurity, 0.66, color=GREY)
+        panels[1].set_xlabel("Share of the forest's impurity decrease")
+        panels[1].xaxis.set_major_formatter(PercentFormatter(1, 0))
+    for axes in panels:
+        axes.grid(False, axis="y")
+        axes.tick_params(axis="y", length=0)
+        axes.locator_params("x", nbins=6)
+    return figure
+
+
+@drawing
+def effects(items: list[Effect], schema: Schema, names: Sequence[str], target: str) -> Figure:
+    across = 2 if len(items) == 4 else min(3, len(items))
+    down = -(-len(items) // across)
+    figure = new_figure(WIDE, 0.3 + 1.75 * down)
+    first = None
+    for place, effect in enumerate(items, 1):
+        axes = figure.add_subplot(down, across, place, sharey=first)
+        first = first or axes
+        _effect(axes, effect, schema.columns[effect.columns[0]])
+        axes.set_xlabel(_group_name(effect.columns, names))
+        axes.tick_params(labelleft=(place - 1) % across == 0)
+    figure.supylabel(f"Change in {target}", size="medium")
+    return figure
+
+
+def _effect(axes: Axes, effect: Effect, column: Column) -> None:
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    axes.locator_params(nbins=4)
+    if column.levels:
+        codes = effect.values.astype(int)
+        levels = [label(column.levels[code], f"value {code + 1}", 14) for code in codes]
+        crowded = len(levels) * max(map(len, levels)) > 16
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        axes.bar(range(len(codes)), effect.change, 0.6, color=BLUE, alpha=0.75)
+        axes.set_xticks(range(len(codes)), levels, **(slant if crowded else {}))
+        axes.grid(False, axis="x")
+    elif column.dated:
+        axes.plot((effect.values * 86400).astype("datetime64[s]"), effect.change, "o-", ms=2.5)
+        axes.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=5))
+    else:
+        axes.plot(effect.values, effect.change, "o-", ms=2.5)
+
+
+@drawing
+def correlation(correlations: Correlations, names: Sequence[str], target: str) -> Figure:
+    shown = np.argsort(correlations.columns[:MOST_CORRELATED])
+    labels = [*(names[column] for column in correlations.columns[shown]), target]
+    matrix = correlations.matrix[np.ix_([*shown, -1], [*shown, -1])]
+    below = np.tri(len(labels), k=-1, dtype=bool)
+    figure = new_figure(WIDE, 0.2 + 0.23 * len(labels))
+    axes = figure.subplots()
+    cells = np.where(below, matrix, np.nan)[:, :-1]
+    axes.pcolormesh(cells, cmap=SIGNED, vmin=-1, vmax=1, edgecolors="white", linewidth=1)
+    for row, column in np.argwhere(below):
+        value = matrix[row, column]
+        text = f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else "n/a"
+        style: dict[str, Any] = {"color": "white" if value > 0.7 else INK, "in_layout": False}
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, **style)
+    for column, name in enumerate(labels[:-1]):  # each column is named above its first cell
+        axes.text(column + 0.05, column + 0.5, name, va="center")
+    axes.set_xticks([])
+    axes.set_yticks(np.arange(1, len(labels)) + 0.5, labels[1:])
+    axes.invert_yaxis()
+    axes.grid(False)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+def _group_name(columns: Ints, names: Sequence[str]) -> str:
+    return names[columns[0]] + f" + {len(columns) - 1} more" * (len(columns) > 1)

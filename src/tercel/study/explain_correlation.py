@@ -1,0 +1,47 @@
+"""Which inputs move together, on a sample of the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from tercel.arrays import Floats, Ints
+
+TOGETHER = 0.8  # the least rank correlation, of either sign, between any two inputs of a group
+MOST_COLUMNS = 500  # past this, the numeric inputs that follow the target least are passed over
+LEAST_PAIRS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    columns: Ints  # numeric columns of the schema; the first follows the target most closely
+    matrix: Floats  # Spearman's, with the target last; NaN where it is not defined
+
+    def groups(self) -> list[Ints]:
+        """In each, the input that follows the target most closely comes first."""
+        if len(self.columns) < 2:
+            return list(self.columns[:, None])
+        apart = 1 - np.abs(np.nan_to_num(self.matrix[:-1, :-1]))
+        tree = linkage(squareform(apart, checks=False), "complete")
+        labels = fcluster(tree, 1 - TOGETHER, "distance")
+        return [self.columns[labels == label] for label in pd.unique(labels)]
+
+
+def correlate(x: Floats, y: Floats, numeric: Ints) -> Correlations:
+    ranks = pd.DataFrame(np.column_stack([x[:, numeric], y])).rank().to_numpy()
+    strength = np.abs(np.nan_to_num(_pearson(ranks[:, :-1], ranks[:, -1:])[:, 0]))
+    order = np.argsort(-strength, kind="stable")[:MOST_COLUMNS]
+    kept = ranks[:, [*order, -1]]
+    return Correlations(numeric[order], _pearson(kept, kept))
+
+
+def _pearson(a: Floats, b: Floats) -> Floats:
+    """Of each column of `a` with each of `b`, on the rows where neither has a gap."""
+    has_a, has_b = np.isfinite(a).astype(float), np.isfinite(b).astype(float)
+    a, b = np.nan_to_num(a), np.nan_to_num(b)
+    pairs, sum_a, sum_b = has_a.T @ has_b, a.T @ has_b, has_a.T @ b
+    spreads = (pairs * ((a**2).T @ has_b) - sum_a**2) * (pairs * (has_a.T @ b**2) - sum_b**2)
+    spreads[(spreads <= 0) | (pairs < LEAST_PAIRS)] = np.nan
+    return np.clip((pairs * (a.T @ b) - sum_a * sum_b) / np.sqrt(spreads), -1, 1)
