@@ -1,5 +1,6 @@
 """The columns that a model expects, and the turning of any table into one numeric matrix."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,11 +13,12 @@ from tercel.errors import TercelError
 from tercel.parts import Part
 
 UNSEEN = -1.0  # the code of a text value that the training rows did not have
+MANY_NUMBERS = 10
 
 
 def _folded(value: object) -> str:
     """One spelling for values that differ in letter case, spaces or number format alone."""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold().removesuffix(".")
     try:
         return text if text.isdigit() else f"{float(text):.15g}"
     except ValueError:
@@ -37,7 +39,11 @@ class Column(Part, tag="column"):
         if dated or pd.api.types.is_numeric_dtype(cells):
             return cls(name, None, missing_codes, dated)
         values = pd.Series(np.asarray(cells.dropna().unique(), dtype=object))
-        if cells.dtype != "category" and pd.to_numeric(values, errors="coerce").notna().all():
+        words = values[pd.to_numeric(values, errors="coerce").isna()]
+        words = words[words.astype(str).str.strip() != ""]
+        # A few stray words among many numbers are slips, which `encode` names.
+        stray = len(values) > MANY_NUMBERS and cells.isin(words).sum() <= 0.05 * cells.count()
+        if cells.dtype != "category" and (words.empty or stray):
             return cls(name, None, missing_codes)
         return cls(name, tuple(sorted({_folded(value) for value in values})))
 

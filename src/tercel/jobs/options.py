@@ -32,7 +32,7 @@ def sort_options(options: Mapping[str, Any], *owners: Any) -> list[dict[str, Any
 
 
 def frame_of(table: Table, reading: Mapping[str, Any]) -> pd.DataFrame:
-    return table if isinstance(table, pd.DataFrame) else read_table(table, **reading)
+    return table if isinstance(table, pd.DataFrame) else read_table(Path(table), **reading)
 
 
 def command_line(job: str, tables: list[Table], options: Mapping[str, Any]) -> str:

@@ -15,9 +15,12 @@ from tercel.space import Space
 
 SCAN_ROWS = 200
 GROWTH = 3  # from one sample to the next
-STARTS = 3
+STARTS = 4
+PROBE_ROWS = 1000
+PROBES = np.array([[-1.0], [1.2], [-2.5], [-4.5], [3.0]])  # in decades
+ROUGH = {"sigma": 0.15, "m": 1, "n": 1, "mix": 0.5, "C": 3}  # a valley that small samples hide
 RIVAL = 1.03  # a valley this close to the best one is followed to the next sample
-TOLERANCE = 1e-4  # the share of the error below which a promised gain is not worth a step
+TOLERANCE = 5e-5  # the share of the error below which a promised gain is not worth a step
 MOST_STEPS = 30
 
 
@@ -26,6 +29,10 @@ class _Point(NamedTuple):
     loss: float
     slope: Floats
     curvature: Floats  # Gauss-Newton's
+
+
+def _height(point: _Point) -> float:
+    return point.loss
 
 
 def _loss(folds: list[PreparedFold], task: tuple[int, Params]) -> float:
@@ -49,8 +56,9 @@ def descend(search: Search, scorer: CrossValidation, space: Space, seed: int) ->
     while sizes[0] > 2 * SCAN_ROWS:
         sizes.insert(0, max(SCAN_ROWS, sizes[0] // GROWTH))
     starts = descent.scan(min(sizes[0], SCAN_ROWS), seed)
+    probed = max(rows for rows in sizes if rows <= PROBE_ROWS)
     for rows in sizes:
-        starts = descent.follow(starts, rows)
+        starts = descent.follow(starts, rows, probe=rows == probed)
     return space
 
 
@@ -62,7 +70,7 @@ class _Descent:
     def scan(self, rows: int, seed: int) -> list[Floats]:
         """The best few points of an even scatter, no two of them close together."""
         box = self.space.box
-        count, size = 16 * len(box.low), len(box.low)
+        count, size = 32 + 16 * len(box.low), len(box.low)
         # Multiples of irrational numbers fill a box more evenly than random draws do.
         steps = np.sqrt([2, 3, 5, 7, 11, 13][:size])
         shares = (np.random.default_rng(seed).random(size) + np.outer(range(count), steps)) % 1
@@ -71,31 +79,45 @@ class _Descent:
         losses = list(self.scorer.workers.map(_loss, [(rows, each) for each in candidates]))
         for params, loss in zip(candidates, losses, strict=True):
             self.search.record(params, loss, "scan", exact=False)
-        return _apart(points[np.argsort(losses, kind="stable")], 1.5)[:STARTS]
+        return _apart(points[np.argsort(losses, kind="stable")], 1.2)[:STARTS]
 
-    def follow(self, starts: list[Floats], rows: int) -> list[Floats]:
+    def follow(self, starts: list[Floats], rows: int, probe: bool) -> list[Floats]:
         """The bottoms of the valleys that are worth following on more rows, best first."""
         ends: list[_Point] = []
         for start in starts:
-            if not self._expired(rows) or (rows == self.all_rows and not ends):
-                ends.append(self._slide(self._measure(start, rows), rows, ends))
-        ends.sort(key=lambda end: end.loss)
+            if not self._expired() or (rows == self.all_rows and not ends):
+                ends.append(self._slide(start, rows, ends))
+        if probe and ends and math.isfinite((best := min(ends, key=_height)).loss):
+            # A long valley often has several dips: look along its flattest direction.
+            along = np.linalg.eigh(best.curvature)[1][:, 0]
+            along *= np.sign(along[-1]) or 1
+            probes = np.vstack([best.at, best.at + PROBES * along, self.space.encode(ROUGH)])
+            for start in _apart(self.space.box.clip(probes), 0.3)[1:]:
+                if not self._expired():
+                    ends.append(self._slide(start, rows, ends))
+        ends.sort(key=_height)
         return _apart([e.at for e in ends if e.loss <= RIVAL * ends[0].loss], 0.5) or starts
 
-    def _expired(self, rows: int) -> bool:
+    def _expired(self) -> bool:
         return self.search.control.expired(self.scorer.finishing_seconds)
 
-    def _slide(self, here: _Point, rows: int, ends: list[_Point]) -> _Point:
-        box, radius = self.space.box, 1.0
+    def _slide(self, start: Floats, rows: int, ends: list[_Point]) -> _Point:
+        """Trust-region steps, with Gauss-Newton's curvature corrected by the slopes seen."""
+        here, box, radius = self._measure(start, rows), self.space.box, 1.0
         extra = np.zeros_like(here.curvature)
+        record = min(map(_height, ends), default=math.inf)
+        hope = 2 + (800 / rows) ** 3  # the cheaper a step, the longer a poor start is followed
         for _ in range(MOST_STEPS):
-            if not math.isfinite(here.loss) or self._expired(rows):
-                break
-            if any(e.loss <= here.loss and np.abs(e.at - here.at).max() < 0.3 for e in ends):
+            if not math.isfinite(here.loss) or self._expired():
                 break
             low, high = box.clip(here.at - radius) - here.at, box.clip(here.at + radius) - here.at
             step, gain = _newton_step(here.slope, here.curvature + extra, low, high)
-            if gain <= TOLERANCE * here.loss:
+            hopeless = here.loss - hope * gain > record
+            known = any(
+                end.loss <= here.loss and np.abs(end.at - here.at - step).max() < 0.3
+                for end in ends
+            )
+            if gain <= TOLERANCE * here.loss or hopeless or known:
                 break
             there = self._measure(here.at + step, rows)
             if math.isfinite(there.loss):
