@@ -65,7 +65,7 @@ def landscape(history: pd.DataFrame, space: Space, chosen: Params, loss: str) ->
     scale = ScalarMappable(PowerNorm(0.5, low, high), "viridis")
     for exact, rows in shown.groupby("exact"):
         x, y = (rows[column_of(name)] for name in names)
-        colours = scale.to_rgba(rows["loss"].to_numpy())
+        colours = scale.to_rgba(rows["loss"].to_numpy()).tolist()
         face, name = (colours, "Tried") if exact else ("none", "Estimated")
         axes.scatter(x, y, 12, facecolors=face, edgecolors=colours, linewidths=0.8, label=name)
     x, y = (chosen[name] for name in names)
