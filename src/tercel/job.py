@@ -10,3 +10,5 @@ class Job:
     seed: int = 0
     n_jobs: int = -1
     control: Control = field(default_factory=Control)
+    solver: str = "auto"
+    memory_limit: float | None = None  # in GiB, for kernel matrices

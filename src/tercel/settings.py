@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
+from tercel.control import Control
 from tercel.errors import TercelError, unknown
+from tercel.job import Job
 from tercel.optimize import OPTIMIZERS
 from tercel.optimize.registry import require_count
 
 MODELS = ("kelm", "hkelm", "elm", "rfr", "linear", "svr", "gpr", "bp")
 SEARCHES = (*OPTIMIZERS, "auto")
 FITNESSES = ("cv", "training")
+SOLVERS = ("auto", "exact", "nystrom", "leaves")
+LEAST_MEMORY = 0.01  # GiB
 
 
 class Method(NamedTuple):
@@ -49,6 +53,8 @@ class Settings:
     kernel: str = "rbf"  # of the model `kelm`
     fitness: str = "cv"  # "training" is the IAO-HKELM paper's, which rewards memorising
     classic_aga: bool = False
+    solver: str = "auto"  # of the kernel models
+    memory_limit: float | None = None  # in GiB, for their matrices
     time_limit: float | None = None
     n_jobs: int = -1
     seed: int = 0
@@ -60,6 +66,15 @@ class Settings:
         require_count("iterations", self.iterations, 0)
         if self.fitness not in FITNESSES:
             raise unknown("fitness", self.fitness, FITNESSES)
+        if self.solver not in SOLVERS:
+            raise unknown("solver", self.solver, SOLVERS)
+        if self.memory_limit is not None and not (
+            isinstance(self.memory_limit, Real) and LEAST_MEMORY <= self.memory_limit < 2**20
+        ):
+            raise TercelError(
+                f"The memory limit cannot be {self.memory_limit!r}. Give it in GiB, such as 4, "
+                f"and at least {LEAST_MEMORY}."
+            )
         if self.time_limit is not None and not (
             isinstance(self.time_limit, Real) and self.time_limit > 0
         ):
@@ -74,6 +89,9 @@ class Settings:
             raise TercelError(
                 "The method auto has no ranges to change. Choose one such as auto-kelm or aga-rfr."
             )
+
+    def job(self, control: Control) -> Job:
+        return Job(self.seed, self.n_jobs, control, self.solver, self.memory_limit)
 
     @property
     def search(self) -> str | None:

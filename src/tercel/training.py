@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tercel.arrays import Floats, Ints
+from tercel.arrays import Floats
 from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.features import Recipe
-from tercel.job import Job
 from tercel.models.base import Fit
 from tercel.predictor import Predictor
 from tercel.schema import Schema
@@ -51,7 +50,7 @@ def train(
     """`groups` is passed on to a splitter in `settings.cv`."""
     require_rows(len(data))
     folds = make_folds(data, settings.cv, settings.seed, groups)
-    fit = tune(data, folds, settings, Job(settings.seed, settings.n_jobs, control.share(0.95)))
+    fit = tune(data, folds, settings, settings.job(control.share(0.95)))
     about = {
         "target": target,
         "method": settings.method,
@@ -60,16 +59,22 @@ def train(
         "description": fit.description,
     }
     with single_threaded_blas():
-        trust = _calibrate(data, fit.held_out, folds.labels(len(data)), settings.seed)
+        trust = _calibrate(data, fit.held_out, folds, settings.seed)
     return Trained(Predictor(schema, fit.model, *trust, about), fit, folds)
 
 
 def _calibrate(
-    data: Data, held_out: Floats, labels: Ints, seed: int
+    data: Data, held_out: Floats, folds: Folds, seed: int
 ) -> tuple[Neighbours, Intervals, Familiarity]:
     shuffled = np.random.default_rng(seed).permutation(len(data))
     references, rows = shuffled[:MOST_REFERENCES], shuffled[:MOST_CALIBRATING]
     scored = shuffled[np.isfinite(held_out[shuffled])][:MOST_CALIBRATING]
+    labels = folds.labels(len(data))
+    if folds.kind == "shuffled" and len(scored) < len(data) / 2:
+        # A large table: only some rows have errors, and if they are a fair sample, they stand in.
+        units = np.arange(len(data)) if data.groups is None else data.groups
+        if len(np.unique(units[scored])) >= MOST_REFERENCES:
+            references, labels = scored[:MOST_REFERENCES], units
     # Leave-one-out gives a fold a row, and a lone fold leaves no other to compare with.
     labels = (labels if np.ptp(labels[references]) else np.arange(len(data))) % 6
     recipe = Recipe.learn(data.x, data.levels)

@@ -1,5 +1,7 @@
 """Joins one model family to one search."""
 
+import math
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -7,9 +9,9 @@ import numpy as np
 
 from tercel.arrays import Params
 from tercel.errors import TercelError
-from tercel.features import Recipe
-from tercel.fitted.base import Prepared
+from tercel.growing import Rung, fit_family, grow
 from tercel.job import Job
+from tercel.kernels import solvers
 from tercel.models.auto import fit_auto
 from tercel.models.base import Family, Fit
 from tercel.models.baselines import Bp, Gpr, LinearFamily, Svr
@@ -17,11 +19,14 @@ from tercel.models.elm import Elm
 from tercel.models.forest import Forest
 from tercel.models.kelm import Kelm
 from tercel.optimize import Score, Search
+from tercel.sampling import sample
 from tercel.scoring import Scorer
 from tercel.settings import Settings
 from tercel.space import Choice, Space
 from tercel.validation import Data, Fold, Folds
-from tercel.workers import single_threaded_blas
+
+WHOLE_ROWS = 3000  # past which a search runs on a sample
+SAMPLE_ROWS = 1500
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     "hkelm": lambda: Kelm("hybrid"),
@@ -38,16 +43,35 @@ def family_of(settings: Settings) -> Family:
     return Kelm(settings.kernel) if settings.model == "kelm" else FAMILIES[settings.model]()
 
 
-def fit_family(family: Family, data: Data, params: Params, job: Job) -> Prepared:
-    recipe = Recipe.learn(data.x, data.levels)
-    return Prepared(recipe, family.fit(recipe(data.x), data.y, params, job))
-
-
 def tune(data: Data, folds: Folds, settings: Settings, job: Job) -> Fit:
     """Search on the folds, then fit the best candidate to all the rows."""
+    if job.solver == "exact" and settings.model in ("auto", "kelm", "hkelm"):
+        solvers.require_exact(len(data), job.memory_limit)
     if settings.method == "auto":
         return fit_auto(data, folds, job)
-    family = family_of(settings)
+    family, exactly = family_of(settings), replace(job, solver="exact")
+    if _is_small(family, len(data), folds, job):
+        return _tune_whole(family, data, folds, settings, exactly).fit
+    # A search keeps the distances of five folds, which are about as large as four matrices.
+    rows, sampled = sample(data, folds, min(SAMPLE_ROWS, solvers.widest(job, 4)), job.seed)
+    searching = replace(exactly, control=job.control.share(0.4))
+    first = _tune_whole(family, data.take(rows), sampled, settings, searching)
+    held_out = np.full(len(data), math.nan)
+    held_out[rows] = first.fit.held_out
+    first = first._replace(fit=replace(first.fit, held_out=held_out))
+    return grow(family, first, data, folds, settings.refine, job)
+
+
+def _is_small(family: Family, rows: int, folds: Folds, job: Job) -> bool:
+    """Whether every candidate is scored on all the rows, by the exact solver."""
+    if folds.kind != "given" and rows > WHOLE_ROWS:
+        return False
+    if not isinstance(family, Kelm):
+        return rows <= solvers.widest(Job())
+    return job.solver == "exact" or (job.solver == "auto" and rows <= solvers.widest(job))
+
+
+def _tune_whole(family: Family, data: Data, folds: Folds, settings: Settings, job: Job) -> Rung:
     space = _space(family, data, settings)
     if settings.fitness == "training":
         everything = np.arange(len(data))
@@ -59,12 +83,13 @@ def tune(data: Data, folds: Folds, settings: Settings, job: Job) -> Fit:
         params = search.best.params
         cv_rmse, held_out = scorer.held_out(params)
     job.control.report("final fit")
-    with single_threaded_blas():
-        model = fit_family(family, data, params, replace(job, control=job.control.unstoppable()))
-    history = search.history()
+    start = time.perf_counter()
+    model = fit_family(family, data, params, replace(job, control=job.control.unstoppable()))
+    seconds, history = time.perf_counter() - start, search.history()
     description = _describe(family, settings, len(history))
     extras = family.extras(model.model)
-    return Fit(model, params, cv_rmse, held_out, history, description, space, extras=extras)
+    fit = Fit(model, params, cv_rmse, held_out, history, description, space, extras=extras)
+    return Rung(fit, len(data), seconds)
 
 
 def _space(family: Family, data: Data, settings: Settings) -> Space:

@@ -1,6 +1,7 @@
 """The options that commands share, each declared once."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -72,6 +73,8 @@ SEARCH = {
         str, "cv, or training as in the IAO-HKELM paper, which overfits.", metavar="KIND"
     ),
     "classic_aga": option(bool, "Use Srinivas and Patnaik's rates in aga.", "--classic-aga"),
+    "solver": option(str, "auto, exact, nystrom or leaves. [default: auto]", metavar="NAME"),
+    "memory_limit": option(str, "For kernel matrices, such as 4GB or 500MB.", metavar="SIZE"),
     "time_limit": option(float, "Seconds for tuning and fitting.", metavar="S"),
 }
 RUN = {
@@ -113,9 +116,18 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Command], Command]:
 def _parsed(name: str, value: Any) -> Any:
     if name == "ranges":
         return dict(map(_range, value))
+    if name == "memory_limit":
+        return _gibibytes(value)
     if name == "test_size" and value.is_integer():
         return int(value)
     return value.lower() if name in ("split", "outliers", "fitness", "solver") else value
+
+
+def _gibibytes(text: str) -> float:
+    size = re.fullmatch(r"(\d*\.?\d+) ?(?:([mg])(?:i?b)?)?", text.strip().lower())
+    if not size:
+        raise TercelError(f"Cannot read the memory limit {text!r}. Write it as 4GB or 500MB.")
+    return float(size[1]) / (1024 if size[2] == "m" else 1)
 
 
 def _range(text: str) -> tuple[str, Any]:

@@ -40,6 +40,8 @@ class TercelRegressor(RegressorMixin, BaseEstimator):
         kernel: str = "rbf",
         fitness: str = "cv",
         classic_aga: bool = False,
+        solver: str = "auto",
+        memory_limit: float | None = None,
         time_limit: float | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -54,6 +56,8 @@ class TercelRegressor(RegressorMixin, BaseEstimator):
         self.kernel = kernel
         self.fitness = fitness
         self.classic_aga = classic_aga
+        self.solver = solver
+        self.memory_limit = memory_limit
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -14,7 +14,18 @@ from tercel.kernels import lapack
 from tercel.kernels.formulas import Kernel, Pairs
 
 STRIP_CELLS = 2**16
+MOST_KEPT = 3000  # rows, past which a list of strips holds no distances: they are soon made anew
 Strip = tuple[slice, Pairs]
+
+
+class _Forgetful(Pairs):
+    @property
+    def dot(self) -> Floats:
+        return Pairs(self.x, self.z).dot
+
+    @property
+    def sq_dist(self) -> Floats:
+        return Pairs(self.x, self.z).sq_dist
 
 
 def _bands(rows: int, columns: int) -> Iterator[slice]:
@@ -24,12 +35,14 @@ def _bands(rows: int, columns: int) -> Iterator[slice]:
 
 def strips(x: Floats, z: Floats) -> Iterator[Strip]:
     """The pairs of x with z, a few rows of x at a time. Keep them in a list to reuse them."""
-    return ((rows, Pairs(x[rows], z)) for rows in _bands(len(x), len(z)))
+    pairs = _Forgetful if len(z) > MOST_KEPT else Pairs
+    return ((rows, pairs(x[rows], z)) for rows in _bands(len(x), len(z)))
 
 
 def triangle(x: Floats) -> Iterator[Strip]:
     """The pairs of x with itself, each strip from the diagonal rightwards."""
-    return ((rows, Pairs(x[rows], x[rows.start :])) for rows in _bands(len(x), len(x)))
+    pairs = _Forgetful if len(x) > MOST_KEPT else Pairs
+    return ((rows, pairs(x[rows], x[rows.start :])) for rows in _bands(len(x), len(x)))
 
 
 def times(kernel: Kernel, pairs: Iterable[Strip], weights: Floats) -> Floats:

@@ -1,5 +1,9 @@
 """The kernel extreme learning machine: ridge regression of the centred target in a kernel."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -7,15 +11,18 @@ import numpy as np
 from tercel.arrays import Floats, Params
 from tercel.fitted.base import Model
 from tercel.fitted.kernel import KernelModel
+from tercel.fitted.leaves import LeavesModel
+from tercel.fitted.nystrom import NystromModel
 from tercel.job import Job
-from tercel.kernels import exact
-from tercel.kernels.formulas import Kernel, kernel_name, make_kernel, parameters_of
+from tercel.kernels import exact, leaves, nystrom, solvers
+from tercel.kernels.formulas import Kernel, Radial, Sigmoid, kernel_name, make_kernel, parameters_of
 from tercel.models.base import Family
 from tercel.models.descent import descend
 from tercel.models.kernel_fold import KernelFold
 from tercel.optimize import Search
-from tercel.scoring import CrossValidation, Scorer
+from tercel.scoring import CrossValidation, FoldModel, Scorer, cross_validation
 from tercel.space import Choice, Dimension, Log, Real, Space
+from tercel.validation import Data, Folds
 
 # The papers' ranges, and the limits to which refining may widen them.
 RANGES: dict[str, Dimension] = {
@@ -29,8 +36,33 @@ RANGES: dict[str, Dimension] = {
 TITLES = {"rbf": "Gaussian", "poly": "polynomial", "laplace": "Laplace"}
 
 
-def fit_kernel(kernel: Kernel, x: Floats, y: Floats, C: float, intercept: float) -> KernelModel:
+def fit_kernel(
+    kernel: Kernel, x: Floats, y: Floats, C: float, intercept: float, limit: float | None = None
+) -> KernelModel:
+    solvers.require_exact(len(x), limit)
     return KernelModel(kernel, x, exact.solver(kernel, x, 1 / C)(y - intercept), intercept)
+
+
+def fit_by_solver(kernel: Kernel, x: Floats, y: Floats, C: float, job: Job) -> Model:
+    """Left to choose, it gives leaves to rough and indefinite kernels, and Nyström to the rest."""
+    mean, choices = float(np.mean(y)), solvers.choices(len(x), job)
+    rough = isinstance(kernel, Sigmoid) or (isinstance(kernel, Radial) and kernel.shape != "rbf")
+    match choices[-1 if rough else 0]:
+        case "nystrom":
+            centres = nystrom.choose_centres(x, job)
+            return NystromModel(
+                kernel, *nystrom.solve(kernel, x, y - mean, 1 / C, centres, job), mean
+            )
+        case "leaves":
+            cells, members = leaves.divide(x, solvers.side(len(x), job), job.seed)
+            weights = leaves.solve(kernel, x, y - mean, 1 / C, members, job)
+            return LeavesModel(kernel, x, cells, members, weights, mean)
+    return fit_kernel(kernel, x, y, C, mean, job.memory_limit)
+
+
+def solver_of(model: Model) -> str:
+    names = {part.tag for part in model.parts() if isinstance(part, NystromModel | LeavesModel)}
+    return " and ".join(sorted(names)) or "exact"
 
 
 class Kelm(Family):
@@ -52,10 +84,20 @@ class Kelm(Family):
         return {name: values[name] for name in self._names}
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model:
-        return fit_kernel(make_kernel(self.kernel, params), x, y, params["C"], float(np.mean(y)))
+        job = replace(job, solver=params.get("solver", job.solver))
+        return fit_by_solver(make_kernel(self.kernel, params), x, y, params["C"], job)
 
     def on_fold(self, x: Floats, y: Floats, x_held: Floats, job: Job) -> KernelFold:
         return KernelFold(self.kernel, x, y, x_held)
+
+    def scorer(self, data: Data, folds: Folds, job: Job) -> AbstractContextManager[Scorer]:
+        rows, alone = max(len(fold.train) for fold in folds.parts), replace(job, n_jobs=1)
+        on_fold: Callable[..., FoldModel] = partial(self.on_fold, job=alone)
+        task_bytes = 8 * rows**2
+        if solvers.choices(rows, job) != ("exact",):
+            on_fold = partial(super().on_fold, job=alone)
+            task_bytes = 40 * solvers.side(rows, job) ** 2
+        return cross_validation(on_fold, data, folds, solvers.jobs_within(job, task_bytes))
 
     def search_quickly(self, search: Search, scorer: Scorer, space: Space, seed: int) -> Space:
         if not space.axes or np.isfinite(space.box.levels).any():  # lists have no gradient

@@ -1,0 +1,74 @@
+"""A division of space into cells that hold equally many rows, by cuts across the main direction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tercel.arrays import Floats, Ints
+from tercel.parts import Part, require
+
+AXIS_ROWS = 1000  # on which a main direction is found
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(Part, tag="cells"):
+    """A run of cells is halved by the cut between its middle two: cut i parts cell i from i + 1."""
+
+    directions: Floats
+    thresholds: Floats  # rows with x.direction <= threshold go to the earlier cells
+
+    def __post_init__(self) -> None:
+        require(self.directions.ndim == 2, "a table of directions")
+        require(self.thresholds.shape == self.directions.shape[:1], "a threshold for each cut")
+
+    def __len__(self) -> int:
+        return len(self.thresholds) + 1
+
+    @classmethod
+    def learn(cls, x: Floats, count: int, size: int, seed: int) -> tuple[Self, Ints]:
+        """The cells, and for each the `size` rows that are in it or nearest to it, in no order."""
+        cells = cls(np.zeros((count - 1, x.shape[1])), np.zeros(count - 1))
+        members = np.empty((count, size), dtype=np.int32)
+
+        def divide(rows: Ints, gaps: Floats, first: int, end: int) -> None:
+            """`gaps` are the rows' squared distances past the cuts so far."""
+            if len(rows) > size * (end - first):
+                nearest = np.sort(np.argsort(gaps, kind="stable")[: size * (end - first)])
+                rows, gaps = rows[nearest], gaps[nearest]
+            if end - first == 1:
+                members[first] = rows
+                return
+            middle, own = (first + end) // 2, gaps == gaps.min()
+            direction = _main_direction(x[rows[own][:AXIS_ROWS]])
+            along = x[rows] @ direction
+            threshold = np.quantile(along[own], (middle - first) / (end - first))
+            cells.directions[middle - 1], cells.thresholds[middle - 1] = direction, threshold
+            divide(rows, gaps + np.maximum(along - threshold, 0) ** 2, first, middle)
+            divide(rows, gaps + np.minimum(along - threshold, 0) ** 2, middle, end)
+
+        divide(np.random.default_rng(seed).permutation(len(x)), np.zeros(len(x)), 0, count)
+        return cells, members
+
+    def sort(self, x: Floats) -> Iterator[tuple[int, Ints]]:
+        """Each cell that holds any of these rows, and which."""
+        runs = [(np.arange(len(x)), 0, len(self))]
+        while runs:
+            rows, first, end = runs.pop()
+            middle = (first + end) // 2
+            if len(rows) and middle == first:
+                yield first, rows
+            elif len(rows):
+                later = x[rows] @ self.directions[middle - 1] > self.thresholds[middle - 1]
+                runs += [(rows[~later], first, middle), (rows[later], middle, end)]
+
+
+def _main_direction(x: Floats) -> Floats:
+    """By power iteration, from the row farthest out."""
+    x = x - x.mean(axis=0)
+    direction = x[np.einsum("ij,ij->i", x, x).argmax()]
+    for _ in range(12):
+        direction = (x @ direction) @ x
+        direction /= np.linalg.norm(direction) or 1
+    return direction

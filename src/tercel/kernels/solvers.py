@@ -1,0 +1,57 @@
+"""Which solver takes a table, and how much of it runs at once. Settled before any allocation."""
+
+import math
+
+import joblib
+import psutil
+
+from tercel.errors import TooLargeError
+from tercel.job import Job
+
+GIB = 2**30
+# What automatic choices plan for. It is fixed, so that they are the same on every machine.
+USUAL_LIMIT = 2.0
+EXACT_ROWS = 8000  # past which the other solvers are chosen, for their speed
+MOST_EXACT_ROWS = 46_000  # LAPACK counts a matrix's cells in 32 bits
+WORK = 2e11  # rows times the squared side of a matrix: what a few seconds allow
+LEAST_SIDE = 2000  # unless memory is short
+
+
+def budget(job: Job) -> float:
+    """The bytes that kernel matrices may take."""
+    return GIB * (job.memory_limit or USUAL_LIMIT)
+
+
+def widest(job: Job, matrices: int = 1) -> int:
+    """The greatest side at which this many square matrices fit the budget."""
+    return min(math.isqrt(int(budget(job) / (8 * matrices))), MOST_EXACT_ROWS)
+
+
+def side(rows: int, job: Job, matrices: int = 1) -> int:
+    """How many centres to take, or how many rows for a leaf."""
+    return min(rows, max(LEAST_SIDE, math.isqrt(int(WORK / rows))), widest(job, matrices))
+
+
+def jobs_within(job: Job, task_bytes: float) -> int:
+    """How many tasks of this size may run at once."""
+    return max(1, min(joblib.effective_n_jobs(job.n_jobs), int(budget(job) // task_bytes)))
+
+
+def choices(rows: int, job: Job) -> tuple[str, ...]:
+    """The solvers that are worth trying on this many rows."""
+    if job.solver != "auto":
+        return (job.solver,)
+    return ("exact",) if rows <= min(EXACT_ROWS, widest(job)) else ("nystrom", "leaves")
+
+
+def require_exact(rows: int, limit: float | None = None) -> None:
+    """Refuse more rows than the limit in GiB allows, or else the memory that is free."""
+    need = 8 * rows**2 / GIB
+    have = limit or (psutil.virtual_memory().available / GIB if need > USUAL_LIMIT else math.inf)
+    if need > have or rows > MOST_EXACT_ROWS:
+        reason = f"the memory limit is {have:.3g} GiB" if limit else f"{have:.3g} GiB are free"
+        reason = reason if need > have else f"it takes at most {MOST_EXACT_ROWS:,} rows"
+        raise TooLargeError(
+            f"The exact solver needs {need:.3g} GiB for {rows:,} rows, and {reason}. Choose the "
+            "solver auto, nystrom or leaves, in tercel fit or TercelRegressor."
+        )
