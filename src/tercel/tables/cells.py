@@ -30,11 +30,13 @@ QUANTITY = re.compile(
 )
 NUMBER = {
     point: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
-        r"(?:[eE][+-]?\d+)?"
+        rf"[+-]?(\d+([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?"
+        rf"|[+-]?[1-9]\d{{0,2}}([{group} '’]\d{{3}})+([{point}]\d*)?"
     )
     for point, group in (".,", ",.")
 }
+TRUTHS = {"true": 1.0, "false": 0.0}
+GUARD = r"^'([-=+@])"  # the apostrophe by which a CSV file keeps =1+1 from being a formula
 CODE = r"^0\d+$|^\d{16,}$"  # digits that a number would not keep
 
 
@@ -97,7 +99,8 @@ def read_column(
 ) -> Reading:
     """Read cells as `kind`, or as what most of them are. `missing` adds marks for a gap."""
     if not pa.types.is_string(cells.type):
-        if kind != "text":
+        inexact = pa.types.is_integer(cells.type) and cells.null_count  # as floats
+        if kind != "text" and not inexact:
             dated = pa.types.is_timestamp(cells.type)
             return Reading(cells.to_pandas(), "date") if dated else _numbers(cells)
         cells = cells.cast(pa.string())
@@ -137,7 +140,7 @@ def _are_strays(words: pd.Series, reading: Reading) -> bool:
     values = pd.Series(reading.values).dropna()
     if len(words) >= len(values):
         return False
-    few = len(words) <= max(1, len(values) // 20)
+    few = len(words) <= max(1 + (len(values) >= 8), len(values) // 20)
     if reading.kind == "date":
         return few
     measured = values.nunique() > (10 if (values % 1).any() else 60)
@@ -186,7 +189,7 @@ def _quantities(cells: pa.Array, decimal: str) -> Reading:
     def parse(text: str) -> float:
         digits, unit = split_quantity(text)
         fits = unit in ("", usual) and NUMBER[decimal].fullmatch(digits)
-        return float(digits.translate(plain)) if fits else np.nan
+        return float(digits.translate(plain)) if fits else TRUTHS.get(text.lower(), np.nan)
 
     values: Floats = each_distinct(cells, parse)
     reading = _numbers(np.where(np.isinf(values), np.nan, values))

@@ -235,7 +235,7 @@ def _mixed_findings(name: str, cells: pd.Series) -> list[Finding]:
         return []
     kinds = {level: kind_of(str(level)) for level in cells.dropna().unique()[:1000]}
     words = [level for level, kind in kinds.items() if kind == "text"]
-    if not words or sum(kind == "number" for kind in kinds.values()) < 5:
+    if not words or sum(kind == "number" for kind in kinds.values()) <= min(4, len(words)):
         return []
     message = (
         f"{name!r} mixes numbers with words such as {words[0]!r}, so it is used as categories. "

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tercel.errors import TercelError
-from tercel.tables.cells import kind_of
+from tercel.tables.cells import GUARD, kind_of
 
 HEAD_ROWS = 200  # the layout is judged from these
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总共] ?计|总和|汇总|求和)[:：]?")
@@ -157,7 +157,7 @@ def _names(rows: list[list[str]], main: int) -> tuple[list[str], dict[str, int]]
 def _tidy(name: str) -> str:
     """A name on one line. Chinese takes no space at a line break."""
     name = re.sub(r"(?<=[\u3000-\uffef])\s*\n\s*|\s*\n\s*(?=[\u3000-\uffef])", "", name)
-    return re.sub(r"\s*[\n\r\t]\s*", " ", name)
+    return re.sub(r"\s*[\n\r\t]\s*", " ", re.sub(GUARD, r"\1", name))
 
 
 def data_blocks(sheet: Sheet) -> Iterator[pa.Table]:

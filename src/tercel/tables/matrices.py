@@ -46,7 +46,7 @@ def _plain(cells: pa.Array) -> pa.Array:
     kind = cells.type
     if pa.types.is_dictionary(kind):
         return _plain(cells.dictionary_decode())
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         numbers = cells.cast(pa.float64())
         return pc.if_else(pc.is_finite(numbers), numbers, None)
     if pa.types.is_date(kind):
@@ -65,7 +65,7 @@ def read_mat(path: Path, wanted: str | int | None) -> Sheet:
 
     try:
         found = whosmat(path)
-    except (NotImplementedError, TypeError):  # version 7.3, or an object such as a table
+    except Exception:  # version 7.3, an object such as a table, or damage: SciPy has many errors
         found = []
     shapes = {
         name: shape

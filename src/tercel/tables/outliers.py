@@ -65,7 +65,7 @@ def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
         if code in (-1, -9):
             apart = impossible and counts[0] > 1
         else:
-            customary = abs(code) >= 999 or len(rest) >= 4
+            customary = len(rest) >= (2 if abs(code) >= 999 else 4)
             apart = impossible or (void > 2 * spread and customary)
             apart |= code in proven and void > 5 * step
         if apart:

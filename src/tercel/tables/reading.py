@@ -15,7 +15,7 @@ from python_calamine import CalamineError
 
 from tercel.errors import TercelError, unknown
 from tercel.schema import Schema
-from tercel.tables.cells import Reading, complaint, read_column
+from tercel.tables.cells import GUARD, Reading, complaint, read_column
 from tercel.tables.dates import ORDERS
 from tercel.tables.delimited import read_delimited
 from tercel.tables.layout import Sheet, data_blocks
@@ -185,9 +185,8 @@ def _filled(cells: pa.ChunkedArray) -> bool:
 
 
 def _unguarded(cells: pa.Array) -> pa.Array:
-    """Without the apostrophe by which a CSV file keeps =1+1 from being a formula."""
     if pa.types.is_string(cells.type) and pc.any(pc.starts_with(cells, "'")).as_py():
-        return pc.replace_substring_regex(cells, "^'([-=+@])", r"\1")
+        return pc.replace_substring_regex(cells, GUARD, r"\1")
     return cells
 
 

@@ -94,7 +94,8 @@ def _dates(frame: pd.DataFrame, name: str) -> Floats | None:
         stamps = pd.to_datetime(digits, format=pattern, errors="coerce")
     if stamps is not None and stamps.count() >= 0.95 * cells.count():
         return _seconds(stamps)
-    if DATE.fullmatch(name) and 20_000 < low <= high < 60_000:  # a spreadsheet's day numbers
+    daily = 36_000 < low < high < 55_000 and (cells.diff().abs() == 1).mean() > 0.8
+    if daily or (DATE.fullmatch(name) and 20_000 < low <= high < 60_000):  # Excel's day numbers
         return np.round((floats(cells) - EXCEL_1970) * DAY)
     for scale in (1, 1000) if named else ():  # Unix time
         if 6e8 * scale < low <= high < 3e9 * scale:

@@ -1,0 +1,260 @@
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tercel.errors import TercelError, TooLargeError
+from tercel.schema import Schema
+from tercel.tables import find_column, inspect_table, limits, read_blocks, read_table
+
+PLAIN = "a,b,y\n1.5,20,3.25\n2.5,10,4.5\n0.5,40,1.75\n4.5,30,2.5\n"
+EXPECTED = pd.DataFrame(
+    {"a": [1.5, 2.5, 0.5, 4.5], "b": [20, 10, 40, 30], "y": [3.25, 4.5, 1.75, 2.5]}
+)
+BODY = PLAIN.partition("\n")[2]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8", name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+def column(saved, cells, **options):
+    text = "v;y\n" + "".join(f"{cell};{i}\n" for i, cell in enumerate(cells))
+    return read_table(saved(text), **options)["v"]
+
+
+SPELLINGS = {
+    "semicolons and commas": PLAIN.replace(",", ";").replace(".", ","),
+    "tabs and commas": PLAIN.replace(",", "\t").replace(".", ","),
+    "spaces and commas": PLAIN.replace(",", " ").replace(".", ","),
+    "quoted commas": '"' + PLAIN.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1],
+    "runs of spaces": " " + PLAIN.replace(",", "  \t").replace("\n", " \n "),
+    "bars": PLAIN.replace(",", "|"),
+    "padded": PLAIN.replace(",", " , "),
+    "numpy header": "# " + PLAIN.replace(",", " "),
+    "commented header": "# " + PLAIN,
+    "old mac": PLAIN.replace("\n", "\r"),
+    "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
+    "title": "Kiln trial, 2024\n\n" + PLAIN,
+    "title with no space below": "Kiln trial,,\n" + PLAIN,
+    "details": "Date,2024-01-05\nSamples,4\nOperator,Li\n" + PLAIN,
+    "comments": "# made on 3 May, by the lab, for us\n" + PLAIN,
+    "sep line": "sep=;\n" + PLAIN.replace(",", ";"),
+    "groups": "in,,out\n" + PLAIN,
+    "units": "a,b,y\nkg,°C,%\n" + BODY,
+    "dashes for units": "a,b,y\n-,,-\n" + BODY,
+    "empty rows and columns": ",,,,\n," + PLAIN.replace("\n", ",\n \n,,,,\n,") + ",,,\n",
+    "header again": PLAIN.replace("\n0.5", "\na,b,y\n0.5"),
+    "total and remark": PLAIN + "合计,100,12\n\nSource: the lab\n",
+    "code fence": "```csv\n" + PLAIN + "```\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_table(saved, spelling):
+    path = saved(SPELLINGS[spelling])
+    pd.testing.assert_frame_equal(read_table(path), EXPECTED)
+    pd.testing.assert_frame_equal(pd.concat(read_blocks(path, rows=2)), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        *(
+            (code, "温度,压力,产量")
+            for code in ("gbk", "utf-8", "utf-8-sig", "utf-16", "utf-16-le")
+        ),
+        ("cp1252", "Température,T (°C),Débit"),
+        ("utf-8", "σ,Δp,η"),
+    ],
+)
+def test_a_header_over_numeric_rows_keeps_its_names(saved, encoding, names):
+    assert ",".join(read_table(saved(f"{names}\n{BODY * 500}", encoding))) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        (BODY, "x1 x2 x3", 4),
+        ("Kiln trial\n" + BODY, "x1 x2 x3", 4),
+        ("1,2,3\n" + BODY, "x1 x2 x3", 5),
+        ("7,2024-01-31,good,1.5\n", "x1 x2 x3 x4", 1),
+        ("0,1,2\n" + BODY, "0 1 2", 4),
+        ("900,902,904,fat\n" + "0.11,0.35,0.24,5\n" * 3, "900 902 904 fat", 3),
+        ("7d,14d,28d\n" + BODY, "7d 14d 28d", 4),
+        ("T,T,T_2\n" + BODY, "T T_3 T_2", 4),
+        ("b,y\n" + BODY, "x1 b y", 4),
+        ("a,b,y\n,,5\nn/a,,6\n" + BODY, "a b y", 6),
+        ("kind,y\nA,n/a\nB,2\nA,3\n", "kind y", 3),
+        ("kind,size\nA,big\nB,small\n", "kind size", 2),
+        ("y\n1\n2\n", "y", 2),
+        ("kind,y\nGood,1\nPoor,2\nAverage,3\n", "kind y", 3),
+    ],
+)
+def test_header_is_told_from_data(saved, text, names, rows):
+    frame = read_table(saved(text))
+    assert (" ".join(frame), len(frame)) == (names, rows)
+
+
+def test_names_in_several_rows(saved):
+    frame = read_table(saved("id,feed,,product,\n,S,RON,S,loss\n" + "7,1.5,90,0.5,1\n" * 3))
+    assert list(frame) == ["id", "feed S", "RON", "product S", "loss"]
+    assert find_column(frame, "Feed ron") == "RON"
+    frame = read_table(saved("温度,压力,产量\nT,P,Yield (g/L)\n" + BODY))
+    assert [find_column(frame, name) for name in ("产量", "yield(g/l)", 3, "3")] == ["产量"] * 4
+    assert list(read_table(saved("温度,压力,产量\nT,P,Y\n" + BODY), header=2)) == ["T", "P", "Y"]
+    assert list(read_table(saved("T (K) p [bar] y\n" + BODY.replace(",", " ")))) == [
+        "T (K)",
+        "p [bar]",
+        "y",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["14㎡", "15.5㎡", "NA", "0"], [14, 15.5, np.nan, 0]),
+        (["$1,200.50", "$30.00"], [1200.5, 30]),
+        (["1.234,5", "12.000", "0,5"], [1234.5, 12000, 0.5]),
+        (["1\xa0234,5", "−2,5", "１２"], [1234.5, -2.5, 12]),
+        (["1,5e3", "#DIV/0!", "--", "inf", "暂无数据"], [1500, *[np.nan] * 4]),
+    ],
+)
+def test_numbers_as_people_write_them(saved, cells, values):
+    np.testing.assert_array_equal(column(saved, cells).to_numpy(float), values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "012", "100"],
+        ["110101199003071234", "110101199003071235"],
+        ["NA", "EU", "None"],
+        ["1~3个月", "1年", "2年以内"],
+        ["1", "2", "3", "4+"] * 5,
+        ["1.2.3", "1.2.10", "2.0.1"],
+        ["3-5", "6-10", "11-12"],
+    ],
+)
+def test_text_stays_as_it_is_written(saved, cells):
+    assert column(saved, cells).tolist() == cells
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%y",
+        "%d/%m/%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S", "%d/%m/%Y %H.%M.%S",
+        "%Y-%m-%dT%H:%M:%S.%f", "{0.year}年{0.month}月{0.day}日 {0.hour}时", "%Y-%m-%d %H:%M:%S+08:00",
+    ],
+)  # fmt: skip
+def test_dates_in_the_usual_spellings(saved, pattern):
+    timed = any(part in pattern for part in ("%M", "hour"))
+    stamps = pd.date_range("2024-01-25", periods=30, freq="25h" if timed else "D")
+    cells = [pattern.format(t) if "{" in pattern else t.strftime(pattern) for t in stamps]
+    assert column(saved, cells).dt.tz_localize(None).tolist() == stamps.tolist()
+
+
+def test_doubtful_dates_stop_only_a_job_that_uses_them(saved):
+    path = saved("day,a,y\n" + "".join(f"0{i}/02/2024,{i * i},{i % 3}\n" for i in range(1, 9)))
+    with pytest.raises(TercelError, match="--date-order dmy or mdy"):
+        inspect_table(read_table(path))
+    assert inspect_table(read_table(path), drop=["day"]).inputs == ["a"]
+    assert read_table(path, date_order="mdy")["day"][2] == pd.Timestamp("2024-03-02")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b,y\n", "no rows"),
+        ("a;y\n1,234;5\n2,500;6\n", "--decimal"),
+        ("a,1,7\n" + BODY, "--header 1 for names"),
+        (PLAIN + "1,234.5,6,7\n" + BODY, "Row 6 has 4 cells"),
+        (PLAIN.replace(",", " ") + "1 2\n" + BODY.replace(",", " "), "Row 6 has 2 cells"),
+        ("air temp b y\n" + BODY.replace(",", " "), "4 names"),
+        (PLAIN + '1,2,"3\n' + BODY, "Row 6 has an unmatched quote"),
+        ("<html><table><tr><td>1</td></tr>", "HTML"),
+        ("PK\x03\x04 cut short", "damaged"),
+    ],
+)
+def test_a_doubtful_or_broken_file_names_the_cause(saved, text, message):
+    with pytest.raises(TercelError, match=message):
+        read_table(saved(text))
+
+
+def test_options_settle_what_the_file_does_not(saved):
+    path = saved("a;y\n1,234;5\n2,500;6\n")
+    assert read_table(path, decimal="comma")["a"].tolist() == [1.234, 2.5]
+    assert read_table(path, decimal="point")["a"].tolist() == [1234, 2500]
+    assert list(read_table(saved("a:y\n1:2\n"), separator=":")) == ["a", "y"]
+    assert list(read_table(saved("温度,y\n1,2\n", "big5hkscs"), encoding="big5hkscs")) == [
+        "温度",
+        "y",
+    ]
+    with pytest.raises(TercelError, match="--encoding"):
+        read_table(saved("温度,y\n1,2\n", "gbk"), encoding="utf-8")
+
+
+def test_a_bad_cell_is_named_by_its_place_in_the_file(saved):
+    frame = read_table(saved("Trial\n\n" + PLAIN + "\n3.5,2O,1\n" + BODY + "1.5,err,2\n"))
+    with pytest.raises(TercelError, match="'b' holds numbers, but row 9, column 2 has '2O'"):
+        inspect_table(frame)
+    with pytest.raises(TercelError, match="row 14, column 2 has 'err'"):
+        inspect_table(frame, missing=["2O"])
+    assert inspect_table(frame, drop=["b"]).inputs == ["a"]
+    assert inspect_table(frame, missing=["2O", "err"]).frame["b"].sum() == 200
+    kept = inspect_table(frame, keep=["b"]).frame
+    assert Schema.learn(kept).columns[1].levels == ("10", "20", "2o", "30", "40", "err")
+
+
+def test_one_row_is_read_like_the_training_table(saved):
+    rows = "007,NA,01,1年,1.5\n008,EU,A2,半年,2.5\n009,EU,B,面议,3\n"
+    training = read_table(saved("id,zone,line,term,x\n" + rows))
+    schema = Schema.learn(training.iloc[:, 1:])
+    (block,) = read_blocks(saved("ID,Zone,line,term,x,area\n007,NA,01,1年,1.5,9㎡\n"), like=schema)
+    assert block.iloc[0].tolist() == ["007", "NA", "01", "1年", 1.5, "9㎡"]
+    np.testing.assert_array_equal(schema.encode(block), schema.encode(training)[:1])
+    with pytest.raises(TercelError, match="row 3, column 4 has 'low'"):
+        list(read_blocks(saved("zone,line,term,x\nEU,B,1年,1\nEU,B,1年,low\n"), like=schema))
+
+
+def test_blocks_split_no_quoted_cell_and_keep_the_date_order(saved):
+    days = pd.date_range("2024-01-10", periods=36)
+    path = saved("day,note,y\n" + "".join(f'{day:%d/%m/%Y},"a,\nb",1\n' for day in days))
+    blocks = list(read_blocks(path, rows=21))
+    assert len(blocks) > 2
+    assert pd.concat(blocks).to_dict("list") == {
+        "day": list(days),
+        "note": ["a,\nb"] * 36,
+        "y": [1] * 36,
+    }
+
+
+def test_limits(saved, tmp_path, monkeypatch):
+    with pytest.raises(TooLargeError, match="10,001 columns"):
+        read_table(saved("1," * 10_000 + "1\n"))
+    with pytest.raises(TooLargeError, match="line is longer"):
+        read_table(saved("1" * 2_500_000))
+    (packed := tmp_path / "table.csv.gz").write_bytes(gzip.compress(PLAIN.encode() * 100))
+    assert len(read_table(packed)) == 400
+    monkeypatch.setattr(limits, "MOST_UNPACKED", 1000)
+    with pytest.raises(TooLargeError, match="unpacks"):
+        read_table(packed)
+    monkeypatch.setattr(limits, "MOST_BYTES", 10)
+    with pytest.raises(TooLargeError, match="limit"):
+        read_table(saved(PLAIN))
+    assert len(next(read_blocks(saved(PLAIN)))) == 4
+
+
+def test_tables_loads_no_heavy_library():
+    code = "import sys, tercel.tables; print({'sklearn', 'scipy', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
