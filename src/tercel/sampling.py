@@ -5,7 +5,7 @@ import numpy as np
 from tercel.arrays import Ints
 from tercel.validation import Data, Fold, Folds
 
-LEAST_HELD, MOST_HELD = 3000, 5000
+LEAST_HELD, MOST_HELD = 2000, 5000
 LEAST_GROUPS = 20
 
 

@@ -15,9 +15,9 @@ from tercel.kernels import exact, solvers
 from tercel.kernels.formulas import Kernel
 from tercel.workers import Workers, single_threaded_blas
 
-MOST_CENTRES = 3000
+CENTRES = 2000
 TASK_ROWS, BLOCK_ROWS, PANEL = 8192, 1024, 256
-FAINT = 1e-12  # a centre that the others explain to this share of the kernel's peak is dropped
+FAINT = 1e-13  # the share of a matrix's entries that is rounding
 
 
 class _Table(NamedTuple):
@@ -29,7 +29,7 @@ class _Table(NamedTuple):
 
 
 def choose_centres(x: Floats, job: Job) -> Floats:
-    count = min(MOST_CENTRES, solvers.side(len(x), job, matrices=5))
+    count = min(CENTRES, len(x), solvers.widest(job, matrices=5))
     return x[np.random.default_rng(job.seed).choice(len(x), count, replace=False)]
 
 
@@ -38,7 +38,7 @@ def solve(
 ) -> tuple[Floats, Floats]:
     """The centres that are needed, and their weights. If time runs out, fewer rows count."""
     with single_threaded_blas():
-        table = _Table(kernel, x, y, *_whitened(kernel, centres))
+        table = _Table(kernel, x, y, *_whitened(kernel, centres, ridge * min(1e-3, 10 / len(x))))
         size, tasks = len(table.centres), -(-len(x) // TASK_ROWS)
         gram, moment = np.zeros((size, size)), np.zeros(size)
         with Workers(table, solvers.jobs_within(job, 24 * size**2)) as workers:
@@ -54,12 +54,13 @@ def solve(
         return table.centres, table.whitening @ weights
 
 
-def _whitened(kernel: Kernel, centres: Floats) -> tuple[Floats, Floats]:
-    """Pivoted Cholesky stops at the kernel's rank, so a smooth kernel keeps few centres."""
+def _whitened(kernel: Kernel, centres: Floats, floor: float) -> tuple[Floats, Floats]:
+    """Pivoted Cholesky drops the centres that add less than `floor`: many, for a smooth kernel."""
     matrix = exact.system(kernel, centres, 0.0, None)
-    floor = FAINT * matrix.diagonal().max()
-    if not floor > 0:
+    peak = matrix.diagonal().max()
+    if not peak > floor:
         return centres[:1], np.zeros((1, 1))
+    floor = max(floor, FAINT * peak)
     lower, order, rank, _ = scipy.linalg.lapack.dpstrf(matrix.T, floor, lower=1, overwrite_a=1)
     inverse = scipy.linalg.lapack.dtrtri(lower[:rank, :rank], lower=1, overwrite_c=1)[0]
     return centres[order[:rank] - 1], np.triu(inverse.T)

@@ -27,9 +27,9 @@ def widest(job: Job, matrices: int = 1) -> int:
     return min(math.isqrt(int(budget(job) / (8 * matrices))), MOST_EXACT_ROWS)
 
 
-def side(rows: int, job: Job, matrices: int = 1) -> int:
-    """How many centres to take, or how many rows for a leaf."""
-    return min(rows, max(LEAST_SIDE, math.isqrt(int(WORK / rows))), widest(job, matrices))
+def side(rows: int, job: Job) -> int:
+    """How many rows a leaf takes."""
+    return min(rows, max(LEAST_SIDE, math.isqrt(int(WORK / rows))), widest(job))
 
 
 def jobs_within(job: Job, task_bytes: float) -> int:

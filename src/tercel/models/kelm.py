@@ -84,7 +84,6 @@ class Kelm(Family):
         return {name: values[name] for name in self._names}
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model:
-        job = replace(job, solver=params.get("solver", job.solver))
         return fit_by_solver(make_kernel(self.kernel, params), x, y, params["C"], job)
 
     def on_fold(self, x: Floats, y: Floats, x_held: Floats, job: Job) -> KernelFold:
@@ -96,7 +95,7 @@ class Kelm(Family):
         task_bytes = 8 * rows**2
         if solvers.choices(rows, job) != ("exact",):
             on_fold = partial(super().on_fold, job=alone)
-            task_bytes = 40 * solvers.side(rows, job) ** 2
+            task_bytes = max(8 * solvers.side(rows, job) ** 2, 40 * nystrom.CENTRES**2)
         return cross_validation(on_fold, data, folds, solvers.jobs_within(job, task_bytes))
 
     def search_quickly(self, search: Search, scorer: Scorer, space: Space, seed: int) -> Space:
