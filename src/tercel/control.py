@@ -1,12 +1,13 @@
 """The link between a running job and whoever waits for it: progress, the clock and stopping."""
 
-import copy
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Self
+from typing import Any, Self
+
+from tercel.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,26 @@ class Control:
         self.deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
         self._stop = SimpleNamespace(asked=False)  # shared with every `share`
         self._listener = listener
+        self.journal = Journal()
 
     @property
     def stopped(self) -> bool:
         return self._stop.asked
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Control, (
+            self.deadline - time.monotonic(),
+        )  # another process gets the time left, and no more
+
+    def _with(self, **changes: Any) -> Self:
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), **changes)
+        return part
+
     def within(self, seconds: float | None) -> Self:
         """The same link, for a step that may take no longer than this."""
-        part = copy.copy(self)
-        if seconds is not None:
-            part.deadline = min(self.deadline, time.monotonic() + seconds)
-        return part
+        limit = math.inf if seconds is None else time.monotonic() + seconds
+        return self._with(deadline=min(self.deadline, limit))
 
     def share(self, share: float) -> Self:
         """The same link, for a step that may take this share of the time that is left."""
@@ -44,9 +54,10 @@ class Control:
 
     def unstoppable(self) -> Self:
         """The same clock, for the step that a stopped job still needs to keep its best model."""
-        part = copy.copy(self)
-        part._stop = SimpleNamespace(asked=False)
-        return part
+        return self._with(_stop=SimpleNamespace(asked=False))
+
+    def recording(self, journal: Journal) -> Self:
+        return self._with(journal=journal)
 
     def stop(self) -> None:
         """Ask the job to finish now. Safe from a signal handler or another thread."""

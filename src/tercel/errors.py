@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
+
+EXTRAS = {"app": "flask", "dask": '"dask[distributed]"'}
 
 
 class TercelError(ValueError):
@@ -19,3 +22,11 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> TercelError:
     hint = f" Did you mean {near[0]!r}?" if near else ""
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     return TercelError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def require_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise TercelError(
+            f'This needs the extra {extra!r}. In Tercel\'s folder, run: pip install ".[{extra}]"\n'
+            f"Or, from anywhere: pip install {EXTRAS[extra]}"
+        )

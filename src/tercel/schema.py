@@ -1,7 +1,8 @@
 """The columns that a model expects, and the turning of any table into one numeric matrix."""
 
+import hashlib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -130,3 +131,12 @@ class Schema(Part, tag="schema"):
                 "Add or rename it; cells that are not known may stay empty."
             )
         return [places[0] for places in found.values()]
+
+
+def data_hash(frames: Sequence[pd.DataFrame]) -> str:
+    """Of the names and cells, so that one table has one hash in any file format."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(ascii([str(name) for name in frame.columns]).encode())
+        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]

@@ -25,6 +25,7 @@ LEAST_ROWS_TO_DROP = 300
 
 class Scorer(Protocol):
     finishing_seconds: float  # to allow for work in flight, `held_out` and the final fit
+    records: Floats  # all that earlier batches change in how later ones are scored
 
     def __call__(self, candidates: list[Params], bars: list[float]) -> Iterable[Score]: ...
 
@@ -69,18 +70,18 @@ class CrossValidation:
     def __init__(self, workers: Workers[list[PreparedFold]], folds: Folds, rows: int) -> None:
         self.workers, self.folds, self.rows = workers, folds, rows
         self.finishing_seconds = 0.0
-        self._records = np.full(len(folds.parts), math.inf)
+        self.records: Floats = np.full(len(folds.parts), math.inf)
         self._may_drop = rows >= LEAST_ROWS_TO_DROP and folds.kind != "forward"
         self._best: tuple[float, Params | None, list[Floats]] = (math.inf, None, [])
 
     def __call__(self, candidates: list[Params], bars: list[float]) -> Iterator[Score]:
         # Records are frozen for the batch, so the order in which workers finish changes nothing.
-        known = np.isfinite(self._records) & self._may_drop
-        floors = np.where(known, RECORD_SHARE * self._records, 0.0)
+        known = np.isfinite(self.records) & self._may_drop
+        floors = np.where(known, RECORD_SHARE * self.records, 0.0)
         attempts = [_Attempt(*each, floors) for each in zip(candidates, bars, strict=True)]
         for attempt, outcome in zip(attempts, self.workers.map(_run, attempts), strict=True):
             done = len(outcome.losses)
-            self._records[:done] = np.fmin(self._records[:done], outcome.losses)
+            self.records[:done] = np.fmin(self.records[:done], outcome.losses)
             self.finishing_seconds = max(self.finishing_seconds, 1.5 * outcome.seconds)
             if done < len(floors):
                 yield Score(self._estimate(outcome.losses, floors), exact=False)

@@ -1,7 +1,9 @@
 """Joins one model family to one search."""
 
+import hashlib
 import math
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -76,10 +78,10 @@ def _tune_whole(family: Family, data: Data, folds: Folds, settings: Settings, jo
     if settings.fitness == "training":
         everything = np.arange(len(data))
         with family.scorer(data, Folds((Fold(everything, everything),), "given"), job) as scorer:
-            search, space = _search(family, scorer, space, settings, job)
+            search, space = _search(family, data, scorer, space, settings, job)
     with family.scorer(data, folds, job) as scorer:
         if settings.fitness == "cv":
-            search, space = _search(family, scorer, space, settings, job)
+            search, space = _search(family, data, scorer, space, settings, job)
         params = search.best.params
         cv_rmse, held_out = scorer.held_out(params)
     job.control.report("final fit")
@@ -111,11 +113,25 @@ def _space(family: Family, data: Data, settings: Settings) -> Space:
 
 
 def _search(
-    family: Family, scorer: Scorer, space: Space, settings: Settings, job: Job
+    family: Family, data: Data, scorer: Scorer, space: Space, settings: Settings, job: Job
 ) -> tuple[Search, Space]:
+    journal = job.control.journal
+    subject = settings.method, zlib.crc32(data.y.tobytes())  # one run may hold several searches
+
     def objective(candidates: list[Params], bars: list[float]) -> Iterable[Score]:
+        key = hashlib.sha256(
+            repr((subject, candidates, bars, scorer.records.tolist())).encode()
+        ).hexdigest()
+        if known := journal.recall(key):
+            scorer.records = np.array(known["records"])
+            yield from (Score(*each) for each in known["scores"])
+            return
+        scores = []
         for score in scorer(candidates, bars):
             search.reserve = scorer.finishing_seconds
+            scores.append((float(score.loss), score.exact))
+            if len(scores) == len(candidates) and not search.expired:
+                journal.record(key, {"scores": scores, "records": scorer.records.tolist()})
             yield score
 
     search = Search(objective, job.control)

@@ -1,5 +1,6 @@
 """One task on many items, in parallel, with results that do not depend on the number of workers."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
@@ -25,7 +26,8 @@ def single_threaded_blas() -> AbstractContextManager[object]:
 class Workers(Generic[Shared]):
     """Within `with`, `map(task, items)` yields `task(shared, item)` for each item, in order.
 
-    Tasks run on threads, so they gain only where they release the interpreter's lock.
+    Tasks run on the active Dask cluster, if there is one, so they must pickle. Otherwise they run
+    on threads, and gain only where they release the interpreter's lock.
     """
 
     def __init__(self, shared: Shared, n_jobs: int) -> None:
@@ -34,6 +36,12 @@ class Workers(Generic[Shared]):
 
     def __enter__(self) -> Self:
         self._stack = ExitStack()
+        self._remote = None
+        if "distributed" in sys.modules:  # no client exists before that is imported
+            from tercel.cluster import active_client, sharing
+
+            if client := active_client():
+                self._remote = self._stack.enter_context(sharing(client, self.shared))
         self._stack.enter_context(single_threaded_blas())
         self._pool = ThreadPoolExecutor(self.count)
         self._stack.callback(self._pool.shutdown, cancel_futures=True)
@@ -46,5 +54,7 @@ class Workers(Generic[Shared]):
         self, task: Callable[[Shared, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """Items that have not started are dropped when the iterator is abandoned."""
+        if self._remote:
+            return self._remote(task, items)
         each = map if self.count == 1 else self._pool.map
         return each(partial(task, self.shared), items)

@@ -22,7 +22,7 @@ def benchmark(*, as_json: Json = False, **options: Any) -> None:
     from tercel.cli import terminal
     from tercel.report.benchmark import ranking_table, sentences
 
-    out = options.pop("out", None) or terminal.new_folder("benchmark")
+    out = terminal.folder_for(options, "benchmark")
     with terminal.watching() as control:
         from tercel.jobs.benchmark import benchmark
 

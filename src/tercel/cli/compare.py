@@ -4,6 +4,7 @@ from typing import Any
 
 from tercel.cli.options import (
     COLUMNS,
+    LONG,
     OUTPUT,
     READING,
     RUN,
@@ -34,12 +35,12 @@ BUDGET = SEARCH | {
 }
 
 
-@with_options(CONTEST, COLUMNS, BUDGET, SPLIT, READING, RUN, OUTPUT)
+@with_options(CONTEST, COLUMNS, BUDGET, SPLIT, READING, RUN, LONG, OUTPUT)
 def compare(file: File, *, as_json: Json = False, **options: Any) -> None:
     """Compare methods on the same splits at equal evaluations, and test the differences."""
     from tercel.cli import terminal
 
-    out = options.pop("out", None) or terminal.new_folder(f"{file.stem}-compare")
+    out = terminal.folder_for(options, f"{file.stem}-compare")
     with terminal.watching() as control:
         from tercel.jobs.compare import compare
         from tercel.report.compare import summary_table

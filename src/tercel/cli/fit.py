@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from tercel.cli.options import (
     COLUMNS,
+    LONG,
     METHOD,
     OUTPUT,
     READING,
@@ -22,12 +23,12 @@ if TYPE_CHECKING:
 REFIT = {"refit": option(bool, "After the test, train the saved model on all rows.", "--refit")}
 
 
-@with_options(COLUMNS, METHOD, SEARCH, SPLIT, REFIT, READING, RUN, OUTPUT)
+@with_options(COLUMNS, METHOD, SEARCH, SPLIT, REFIT, READING, RUN, LONG, OUTPUT)
 def fit(file: File, *, as_json: Json = False, **options: Any) -> None:
     """Tune a model, test it on rows held back, and save it with a report."""
     from tercel.cli import terminal
 
-    out = options.pop("out", None) or terminal.new_folder(file.stem)
+    out = terminal.folder_for(options, file.stem)
     with terminal.watching() as control:
         from tercel.jobs.fit import fit
 

@@ -81,6 +81,10 @@ RUN = {
     "seed": option(int, "The same seed gives the same result. [default: 0]", metavar="N"),
     "n_jobs": option(int, "How many cores to use. [default: all]", "--jobs", metavar="N"),
 }
+LONG = {
+    "resume": option(bool, "Go on with the unfinished run in --out.", "--resume"),
+    "scheduler": option(str, "Run on the Dask cluster at this address.", metavar="ADDRESS"),
+}
 OUTPUT = {
     "out": option(
         Path, "The folder for the results. [default: a new one]", "--out", "-o", metavar="DIR"

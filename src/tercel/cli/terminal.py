@@ -13,6 +13,7 @@ from rich.progress import Progress as Bar
 from rich.table import Table
 
 from tercel.control import Control, Progress
+from tercel.errors import TercelError
 from tercel.findings import Finding
 from tercel.jobs.output import to_json, unused
 from tercel.metrics import figure
@@ -53,8 +54,11 @@ def say_findings(findings: Sequence[Finding]) -> None:
         say(f"- {finding.message}")
 
 
-def new_folder(name: str) -> Path:
-    return unused(Path(f"tercel-{name}".replace(".", "-")))
+def folder_for(options: dict[str, Any], name: str) -> Path:
+    """Take `out` from the options, or name a new folder after the table."""
+    if "out" not in options and options.get("resume"):
+        raise TercelError("To resume, give the folder of the earlier run with --out.")
+    return options.pop("out", None) or unused(Path(f"tercel-{name}".replace(".", "-")))
 
 
 @contextmanager

@@ -1,14 +1,22 @@
 """Compare methods, and write the tables and the report."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from tercel.control import Control
 from tercel.errors import TercelError
-from tercel.jobs.options import READING, Table, command_line, frame_of, sort_options
-from tercel.jobs.output import claim, publishing
+from tercel.jobs.options import (
+    READING,
+    Place,
+    Table,
+    command_line,
+    frame_of,
+    sort_options,
+    test_frame_of,
+)
+from tercel.jobs.output import publishing
+from tercel.jobs.running import RUNNING, Run
 from tercel.optimize.registry import require_count
 from tercel.settings import Settings
 from tercel.study.comparison import Comparison, compare_study
@@ -22,7 +30,7 @@ REPEATS = 10
 def compare(
     table: Table,
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     overwrite: bool = False,
     control: Control | None = None,
     **options: Any,
@@ -32,8 +40,8 @@ def compare(
     Given `out`, the tables and a report are written into that folder. The options are those of
     `tercel compare`, and are listed in docs/compare.md.
     """
-    reading, design, settings, own = sort_options(
-        options, READING, Design, Settings, ["methods", "repeats", "skip_random", "test"]
+    reading, design, settings, running, own = sort_options(
+        options, READING, Design, Settings, RUNNING, ["methods", "repeats", "skip_random", "test"]
     )
     if "method" in settings:
         raise TercelError("A comparison takes several methods. List them in `methods`.")
@@ -43,22 +51,24 @@ def compare(
     names = names_in(own.get("methods", METHODS))
     methods = entrants(names, shared, own.get("skip_random", False))
     require_count("repeats", repeats := own.get("repeats", REPEATS), 1)
-    folder = None if out is None else claim(out, overwrite)
+    run = Run(out, overwrite, **running)
     control = (control or Control()).within(shared.time_limit)
 
     control.report("reading")
     frame = frame_of(table, reading)
     inspection = plan.inspect(frame)
-    test = None if own.get("test") is None else frame_of(own["test"], reading)
+    test = test_frame_of(own.get("test"), inspection, reading)
     contest = Contest(inspection, plan, test, methods, shared.seed, Leash(control))
-    result = compare_study(contest, repeats, shared.n_jobs, control)
-    if folder:
-        from tercel.report.compare import write_comparison  # Matplotlib is slow to import
+    choices = vars(plan) | vars(shared) | {"methods": list(methods), "repeats": repeats}
+    with run.working(control, [frame, test], choices) as control:
+        result = compare_study(contest, repeats, shared.n_jobs, control)
+        if folder := run.folder:
+            from tercel.report.compare import write_comparison  # Matplotlib is slow to import
 
-        control.report("report")
-        command = command_line("compare", [table], options | {"methods": names})
-        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
-            write_comparison(result, scratch, command, [frame] + [test] * (test is not None))
+            control.report("report")
+            command = command_line("compare", [table], options | {"methods": names})
+            with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+                write_comparison(result, scratch, command, [frame] + [test] * (test is not None))
     return result
 
 

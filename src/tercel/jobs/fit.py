@@ -1,11 +1,21 @@
 """Tune, test and save."""
 
-import os
+from pathlib import Path
 from typing import Any
 
 from tercel.control import Control
-from tercel.jobs.options import DEMO, READING, Table, command_line, frame_of, sort_options
-from tercel.jobs.output import beside, claim, publishing
+from tercel.jobs.options import (
+    DEMO,
+    READING,
+    Place,
+    Table,
+    command_line,
+    frame_of,
+    sort_options,
+    test_frame_of,
+)
+from tercel.jobs.output import beside, publishing
+from tercel.jobs.running import RUNNING, Run
 from tercel.settings import Settings
 from tercel.study.design import Design
 from tercel.study.fitting import FitResult, fit_study
@@ -16,7 +26,7 @@ from tercel.tables import write_table
 def fit(
     table: Table,
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     overwrite: bool = False,
     control: Control | None = None,
     **options: Any,
@@ -26,27 +36,34 @@ def fit(
     Given `out`, the model, its predictions and a report are written into that folder. The options
     are those of `tercel fit`, and are listed in docs/python.md.
     """
-    reading, design, settings, own = sort_options(
-        options, READING, Design, Settings, ["test", "refit"]
+    reading, design, settings, running, own = sort_options(
+        options, READING, Design, Settings, RUNNING, ["test", "refit"]
     )
     plan, tuning = Design(**design), Settings(**settings)
-    folder = None if out is None else claim(out, overwrite)
+    run, refit = Run(out, overwrite, **running), own.get("refit", False)
     control = (control or Control()).within(tuning.time_limit)
 
     control.report("reading")
-    inspection = plan.inspect(frame_of(table, reading))
-    test = None if own.get("test") is None else frame_of(own["test"], reading)
+    frame = frame_of(table, reading)
+    inspection = plan.inspect(frame)
+    test = test_frame_of(own.get("test"), inspection, reading)
     problem = pose(inspection, plan, tuning.seed, test)
-    result = fit_study(problem, plan, tuning, control, own.get("refit", False))
-    if folder:
-        from tercel.report.fit import write_fit_report  # Matplotlib is slow to import
-
-        control.report("report")
-        job, tables = ("demo", []) if table is DEMO else ("fit", [table])
-        command = command_line(job, tables, options)
-        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
-            result.model.save(scratch / "model.tercel")
-            write_table(scratch / "predictions.csv", beside(problem.test_frame, result.predictions))
-            write_table(scratch / "history.csv", result.trained.fit.history)
-            write_fit_report(result, scratch, command)
+    choices = vars(plan) | vars(tuning) | {"refit": refit}
+    with run.working(control, [frame, test], choices) as control:
+        result = fit_study(problem, plan, tuning, control, refit)
+        if run.folder:
+            control.report("report")
+            job, tables = ("demo", []) if table is DEMO else ("fit", [table])
+            _save(result, run.folder, command_line(job, tables, options))
     return result
+
+
+def _save(result: FitResult, folder: Path, command: str) -> None:
+    from tercel.report.fit import write_fit_report  # Matplotlib is slow to import
+
+    with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+        result.model.save(scratch / "model.tercel")
+        rows = beside(result.problem.test_frame, result.predictions)
+        write_table(scratch / "predictions.csv", rows)
+        write_table(scratch / "history.csv", result.trained.fit.history)
+        write_fit_report(result, scratch, command)

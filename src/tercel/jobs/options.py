@@ -11,9 +11,11 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from tercel.errors import unknown
-from tercel.tables import read_table
+from tercel.schema import Schema
+from tercel.tables import Inspection, read_table
 
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Place: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = Place | pd.DataFrame
 READING = ("sheet", "header", "separator", "decimal", "encoding", "date_order")
 FLAGS = {"n_jobs": "jobs", "ranges": "range"}
 DEMO = Path(__file__).parents[1] / "data" / "concrete.csv"
@@ -35,10 +37,22 @@ def frame_of(table: Table, reading: Mapping[str, Any]) -> pd.DataFrame:
     return table if isinstance(table, pd.DataFrame) else read_table(Path(table), **reading)
 
 
+def test_frame_of(
+    table: Table | None, inspection: Inspection, reading: Mapping[str, Any]
+) -> pd.DataFrame | None:
+    """A separate test table, whose columns are read as the training table's were."""
+    if table is None or isinstance(table, pd.DataFrame):
+        return table
+    like = Schema.learn(inspection.frame[inspection.inputs])
+    return read_table(Path(table), like=like, **reading)
+
+
 def command_line(job: str, tables: list[Table], options: Mapping[str, Any]) -> str:
     """The command that does the same, quoted for this system's shell."""
     words = ["tercel", job, *map(_word, tables)]
     for name, value in options.items():
+        if name == "resume":
+            continue
         flag = FLAGS.get(name, name).replace("_", "-")
         if isinstance(value, bool):
             words += [f"--{flag}"] if value else [f"--no-{flag}"] * (name == "refine")

@@ -15,7 +15,7 @@ import pandas as pd
 
 from tercel.errors import TercelError
 
-RESULT = "result.json"
+RESULT, JOURNAL = "result.json", "journal.jsonl"
 OURS = (RESULT, "model.tercel", "report.html", "figures", "predictions.csv", "forecast.csv")
 
 
@@ -31,6 +31,11 @@ def claim(out: str | os.PathLike[str], overwrite: bool) -> Path:
     if folder.exists() and not folder.is_dir():
         raise TercelError(f"{folder} is a file. Give --out a folder.")
     taken = [name for name in OURS if (folder / name).exists()]
+    if (folder / JOURNAL).exists() and not overwrite:
+        raise TercelError(
+            f"{folder} holds an unfinished run. Add --resume to go on with it, or --overwrite to "
+            "start anew, or choose another --out."
+        )
     if taken and not overwrite:
         raise TercelError(
             f"{folder} already holds {', '.join(taken)}. Choose another --out, or add --overwrite."

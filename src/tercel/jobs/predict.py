@@ -1,6 +1,5 @@
 """Apply a saved model to a file of any length."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +8,10 @@ from typing import Any
 import pandas as pd
 
 from tercel.errors import TercelError
-from tercel.jobs.options import READING, sort_options
+from tercel.jobs.options import READING, Place, sort_options
 from tercel.jobs.output import beside
-from tercel.predictor import Predictor
 from tercel.store import load
 from tercel.tables import read_blocks, write_table
-
-Place = str | os.PathLike[str]
 
 
 def predict(
@@ -38,8 +34,8 @@ def predict(
     predictor, flags = load(model), Counter[str]()
 
     def answered() -> Iterator[pd.DataFrame]:
-        for block in read_blocks(Path(table), **reading):
-            answers = predictor.predict_table(_inputs(predictor, block), level)
+        for block in read_blocks(Path(table), like=predictor.schema, **reading):
+            answers = predictor.predict_table(block, level)
             flags.update(answers["unfamiliar"].value_counts().to_dict())
             yield beside(block, answers)
 
@@ -47,11 +43,3 @@ def predict(
     write_table(out, answered())
     unfamiliar = {name: count for name, count in flags.most_common() if name}
     return {"rows": flags.total(), "unfamiliar": unfamiliar, "out": str(out)}
-
-
-def _inputs(predictor: Predictor, block: pd.DataFrame) -> pd.DataFrame:
-    """A file without a header that has just the model's inputs gives them in order."""
-    named = block.attrs.get("source", {}).get("named", True)
-    if not named and block.shape[1] == len(predictor.schema.columns):
-        return block.set_axis(predictor.schema.names, axis=1)
-    return block

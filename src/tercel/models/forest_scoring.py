@@ -91,6 +91,7 @@ class ForestScorer:
         self.workers, self.sites = workers, workers.shared
         self.y, self.folds, self.control = y, folds, job.control
         self.finishing_seconds = 0.0
+        self.records: Floats = np.empty(0)
         self._best: tuple[Params, _Outcome] | None = None
         self._batch = min(site.grower.batch for site in self.sites)
         # A tree has under two nodes of 16 bytes for each row drawn, and 8 bytes for each held row.

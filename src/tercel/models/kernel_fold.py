@@ -1,5 +1,7 @@
 """One fold of a kernel model, which keeps its distances and serves every candidate."""
 
+from functools import cached_property
+
 import numpy as np
 
 from tercel.arrays import Floats, Params
@@ -12,9 +14,15 @@ class KernelFold:
         self.kernel, self.x, self.x_held = kernel, x, x_held
         self.mean = y.mean()
         self.y = y - self.mean
-        self._within = list(exact.triangle(x))
-        self._across = list(exact.strips(x_held, x))
         self._samples: dict[int, KernelFold] = {}
+
+    @cached_property
+    def _within(self) -> list[exact.Strip]:
+        return list(exact.triangle(self.x))
+
+    @cached_property
+    def _across(self) -> list[exact.Strip]:
+        return list(exact.strips(self.x_held, self.x))
 
     def sampled(self, rows: int) -> "KernelFold":
         """The same fold, trained on at most this many of its rows."""

@@ -1,7 +1,6 @@
 """One offline HTML file from a template, with its figures inside it and beside it."""
 
 import base64
-import hashlib
 import platform
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 
 from tercel import __version__, metrics
 from tercel.report.canvas import save
+from tercel.schema import data_hash
 
 LIBRARIES = ("NumPy", "SciPy", "pandas", "scikit-learn", "Matplotlib")
 
@@ -51,15 +51,6 @@ def write_page(
     templates.globals["images"] = images
     page = templates.get_template(template).render(run=run, **context)
     (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def data_hash(frames: Sequence[pd.DataFrame]) -> str:
-    """Of the names and cells, so that one table has one hash in any file format."""
-    digest = hashlib.sha256()
-    for frame in frames:
-        digest.update(ascii([str(name) for name in frame.columns]).encode())
-        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _embedded(svg: Path) -> str:

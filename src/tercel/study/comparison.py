@@ -3,19 +3,22 @@
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.exceptions import ConvergenceWarning
 
 from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.findings import Finding
+from tercel.job import Job
+from tercel.kernels import solvers
 from tercel.settings import Settings
-from tercel.study.comparison_runs import Contest, Entry, Outcome, Run, run
+from tercel.study.comparison_runs import REDRAWN, Contest, Entry, Outcome, Run, run
 from tercel.study.comparison_words import conclude, protocol, remarks
 from tercel.study.problem import Problem
 from tercel.study.significance import ALPHA, holm, over_seeds, over_splits
@@ -23,7 +26,7 @@ from tercel.workers import Workers
 
 METRICS = ["rmse", "mae", "mape", "r2"]
 PAIR = ["better", "worse", "difference", "low", "high", "percent", "p"]
-ROUNDING = 1e-9  # of the target's spread: a smaller difference in RMSE is no difference
+ROUNDING = 1e-13  # of the largest target: a smaller difference in RMSE is no difference
 
 Outcomes = dict[str, list[Outcome]]
 
@@ -88,13 +91,15 @@ def compare_study(contest: Contest, repeats: int, n_jobs: int, control: Control)
     start = time.perf_counter()
     problem = contest.problem(0)
     entries = [Entry(method, repeat) for repeat in range(repeats) for method in contest.methods]
+    settings = next(iter(contest.methods.values()))
+    n_jobs = _jobs_that_fit(Job(n_jobs=n_jobs, memory_limit=settings.memory_limit), problem)
     outcomes, failed = _fair_part(_runs(contest, entries, n_jobs, control), contest.methods)
     runs = _run_table(outcomes, contest.seed)
     summary, done = _summary(runs), runs["repeat"].nunique()
     pairs = _pairs(outcomes, problem)
     return Comparison(
         problem,
-        next(iter(contest.methods.values())),
+        settings,
         summary,
         pairs,
         runs,
@@ -108,13 +113,25 @@ def compare_study(contest: Contest, repeats: int, n_jobs: int, control: Control)
     )
 
 
+def _jobs_that_fit(job: Job, problem: Problem) -> int:
+    """A run may hold about four kernel matrices, or all that one fit is allowed."""
+    room = job.memory_limit or psutil.virtual_memory().available / solvers.GIB
+    one_run = min(solvers.budget(job), 4 * 8 * len(problem.train) ** 2)
+    return solvers.jobs_within(replace(job, memory_limit=room), one_run)
+
+
 def _runs(contest: Contest, entries: list[Entry], n_jobs: int, control: Control) -> Iterator[Run]:
     control.report("comparing", 0, len(entries))
     # Threads restore each other's warning filters; this way, all that they find are quiet.
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
     with quiet, Workers(contest, n_jobs) as workers:
         try:
-            for done, each in enumerate(workers.map(run, entries), 1):
+            recalled = [control.journal.recall(str(entry)) for entry in entries]
+            fresh = workers.map(run, [e for e, r in zip(entries, recalled, strict=True) if not r])
+            for done, (entry, known) in enumerate(zip(entries, recalled, strict=True), 1):
+                each = known or next(fresh)
+                if not known and "outcome" in each:
+                    control.journal.record(str(entry), each)
                 yield each
                 control.report("comparing", done, len(entries))
                 if control.expired():
@@ -169,19 +186,19 @@ def _pairs(outcomes: Outcomes, problem: Problem) -> pd.DataFrame:
     splits = next(iter(outcomes.values()))
     ratio = float(np.mean([each["test_to_train"] for each in splits]))
     units = len({each["split"] for each in splits})
-    if problem.train.groups is not None and problem.split == "group":
+    if problem.split == "group":
         units = min(units, problem.inspection.frame[problem.inspection.group].nunique(dropna=False))
-    least = ROUNDING * (problem.train.y.std() or abs(problem.train.y[0]))
+    least = ROUNDING * np.abs(problem.train.y).max()
 
     rows = []
     for better, worse in combinations(sorted(errors, key=lambda name: errors[name].mean()), 2):
         gaps = errors[worse] - errors[better]
         gaps[np.abs(gaps) <= least] = 0
-        if problem.split in ("random", "group"):
+        if problem.split in REDRAWN:
             estimate = over_splits(gaps, ratio, units)
         else:
             high, low = ([o["without_block"] for o in outcomes[name]] for name in (worse, better))
-            estimate = over_seeds(gaps, np.subtract(high, low))
+            estimate = over_seeds(gaps, np.subtract(high, low), ratio)
         mean, margin = estimate.mean, estimate.margin
         percent = 100 * mean / (errors[worse].mean() or 1)
         p = estimate.p if estimate.freedom else np.nan

@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
@@ -12,7 +12,6 @@ import pandas as pd
 from tercel.arrays import Floats, Params
 from tercel.control import Control
 from tercel.errors import TercelError, unknown
-from tercel.job import Job
 from tercel.metrics import Metrics, metrics, rmse
 from tercel.optimize.registry import OPTIMIZERS, require_count
 from tercel.settings import Method, Settings
@@ -25,6 +24,7 @@ from tercel.validation import Data, make_folds
 
 BLOCKS = 10  # of test rows: few and long, so that errors which go together share one
 CURVE_POINTS = 50
+REDRAWN = ("random", "group")  # the splits that depend on the seed
 
 
 class Entry(NamedTuple):
@@ -63,27 +63,28 @@ class Contest:
     methods: dict[str, Settings]
     seed: int
     control: Control
+    _latest: list[tuple[int, Problem]] = field(default_factory=list)
 
     def problem(self, repeat: int) -> Problem:
-        return pose(self.inspection, self.design, self.seed + repeat, self.test_table)
+        """The latest two are kept, since the runs of one repeat follow each other."""
+        for posed_for, problem in self._latest.copy():
+            if posed_for == repeat or problem.split not in REDRAWN:
+                return problem
+        problem = pose(self.inspection, self.design, self.seed + repeat, self.test_table)
+        self._latest[:] = [*self._latest[-1:], (repeat, problem)]
+        return problem
 
 
 class Leash(Control):
     """Stops a run when the whole job ends, but shows it no clock by which to cut corners."""
 
-    def __init__(self, whole: Control | None = None) -> None:
+    def __init__(self, whole: Control) -> None:
         super().__init__()
-        self._whole = whole or Control()
+        self._whole = whole
 
     @property
     def stopped(self) -> bool:
         return self._whole.expired()
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(Leash())  # in another process, a run is dropped instead of stopped
-
-    def __copy__(self) -> "Leash":
-        return Leash(self._whole)
 
 
 def run(contest: Contest, entry: Entry) -> Run:
@@ -104,7 +105,7 @@ def _outcome(problem: Problem, settings: Settings, control: Control) -> Outcome:
     train, test = problem.train, problem.test
     folds = make_folds(train, settings.cv, settings.seed)
     start = time.thread_time()  # unlike the clock, it does not depend on what runs beside it
-    fit = tune(train, folds, settings, Job(settings.seed, 1, control))
+    fit = tune(train, folds, settings, replace(settings.job(control), n_jobs=1))
     seconds = time.thread_time() - start
     predicted = fit.model.predict(test.x)
     if not np.isfinite(rmse(test.y, predicted) + fit.cv_rmse):
