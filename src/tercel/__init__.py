@@ -16,16 +16,19 @@ _HOMES = {
     "compare": "jobs.compare",
     "figures": "report.fit",
     "fit": "jobs.fit",
+    "forecast": "jobs.forecast",
     "inspect": "jobs.inspect",
     "load": "store",
     "minimize": "optimize",
     "predict": "jobs.predict",
     "read_table": "tables",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "aqi"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "aqi":
+        return import_module("tercel.aqi")
     if name not in _HOMES:
         raise AttributeError(f"module 'tercel' has no attribute {name!r}")
     return getattr(import_module(f"tercel.{_HOMES[name]}"), name)

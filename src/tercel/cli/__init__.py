@@ -6,7 +6,7 @@ import sys
 import typer
 
 from tercel import __version__
-from tercel.cli import benchmark, compare, fit, inspect, predict
+from tercel.cli import benchmark, compare, fit, forecast, inspect, predict
 from tercel.errors import TercelError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for _command in (
     fit.fit,
     predict.predict,
     compare.compare,
+    forecast.forecast,
     benchmark.benchmark,
 ):
     app.command()(_command)

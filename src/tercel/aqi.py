@@ -1,0 +1,145 @@
+"""China's daily air quality index, by HJ 633-2012 and by HJ 633-2026."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Floats, Ints
+from tercel.errors import TercelError, unknown
+
+INDICES = (0, 50, 100, 150, 200, 300, 400, 500)
+# The concentrations at those indices: 24-hour means in µg/m³, but CO in mg/m³, and ozone as the
+# day's highest mean over 8 hours and over 1 hour.
+_FIRST: dict[str, tuple[int, ...]] = {
+    "PM2.5": (0, 35, 75, 115, 150, 250, 350, 500),
+    "PM10": (0, 50, 150, 250, 350, 420, 500, 600),
+    "SO2": (0, 50, 150, 475, 800, 1600, 2100, 2620),
+    "NO2": (0, 40, 80, 180, 280, 565, 750, 940),
+    "CO": (0, 2, 4, 14, 24, 36, 48, 60),
+    "O3": (0, 100, 160, 215, 265, 800),
+}
+BREAKPOINTS = {
+    2012: _FIRST | {"O3_1h": (0, 160, 200, 300, 400, 800, 1000, 1200)},
+    2026: _FIRST
+    | {
+        "PM2.5": (0, 35, 60, 115, 150, 250, 350, 500),
+        "PM10": (0, 50, 120, 250, 350, 420, 500, 600),
+    },
+}
+POLLUTANTS = tuple(_FIRST)
+CHANGEOVER = np.datetime64("2026-03-01")
+CATEGORIES = ("excellent", "good", "light", "moderate", "heavy", "severe")
+LIMITS = (50, 100, 150, 200, 300)  # the highest index of each category but the last
+
+_OZONE = "(o3|ozone|臭氧)"
+_SPELLINGS = {  # without case, marks or units; of two for one pollutant, the first is preferred
+    "PM2.5": ["pm25|细颗粒物|细颗粒物pm25"],
+    "PM10": ["pm10|可吸入颗粒物|可吸入颗粒物pm10"],
+    "SO2": ["so2|sul(ph|f)urdioxide|二氧化硫(so2)?"],
+    "NO2": ["no2|nitrogendioxide|二氧化氮(no2)?"],
+    "CO": ["co|carbonmonoxide|一氧化碳(co)?"],
+    "O3": [f"{_OZONE}+8(h|hr|小时)?(24h)?|mda8{_OZONE}?|{_OZONE}mda8", f"{_OZONE}+"],
+    "O3_1h": [f"{_OZONE}+1(h|hr|小时)"],
+}
+_UNIT = re.compile(r"([muμ]g/?m3|[毫微]克/?每?立方米)")
+_FILLER = re.compile(r"[\W_]|concentration|daily|mean|avg|max|日?平?均值?|日?最大|滑动|浓度|含量")
+
+
+def daily(concentrations: Any, edition: int | None = None, dates: Any = None) -> pd.DataFrame:
+    """`aqi`, `category`, `primary` and `edition` for each row of a frame or a mapping.
+
+    Columns are found by name. Without an `edition`, each row takes that of its date, from `dates`
+    or the frame's own; without dates, the later one. A pollutant that is absent is left out.
+    """
+    if isinstance(concentrations, Mapping) and not any(map(np.ndim, concentrations.values())):
+        concentrations = [concentrations]
+    frame = pd.DataFrame(concentrations)
+    if not (columns := find_pollutants(frame.columns)):
+        raise TercelError(f"No column is a pollutant. Name them {', '.join(POLLUTANTS)}.")
+    editions = np.broadcast_to(_editions(frame, dates) if edition is None else edition, len(frame))
+    parts = pd.DataFrame(np.nan, index=frame.index, columns=list(columns))
+    for each in np.unique(editions):
+        for pollutant, column in columns.items():
+            if pollutant in _breakpoints(each):
+                values = _in_standard_unit(pollutant, frame[column])
+                parts.loc[editions == each, pollutant] = sub_index(pollutant, values, each)[
+                    editions == each
+                ]
+    index = parts.max(axis=1).to_numpy()
+    names = np.array([name.removesuffix("_1h") for name in columns])
+    leading = (parts.to_numpy() == index[:, None]) & (index[:, None] > LIMITS[0])
+    primary = [", ".join(dict.fromkeys(names[row])) for row in leading]
+    answers = {"aqi": index, "category": category(index), "primary": primary, "edition": editions}
+    return pd.DataFrame(answers, index=frame.index)
+
+
+def sub_index(pollutant: str, concentration: Any, edition: int) -> Floats:
+    """A pollutant's own index, rounded up. NaN for a missing or negative concentration."""
+    table = _breakpoints(edition)
+    if pollutant not in table:
+        raise unknown(f"pollutant in the edition of {edition} called", pollutant, table)
+    points, values = table[pollutant], np.asarray(concentration, dtype=float)
+    exact = np.interp(values, points, INDICES[: len(points)], left=np.nan)
+    return np.ceil(np.round(exact, 9))  # or CO at 2.2 would round up from 55.000000000000004
+
+
+def grade(index: Any) -> Ints:
+    """The position in CATEGORIES of an index, taken to the nearest whole number."""
+    return np.searchsorted(LIMITS, np.round(index))
+
+
+def category(index: Any) -> Any:
+    """The name for each index, or '' for a missing one."""
+    return np.where(np.isnan(index), "", np.take(CATEGORIES, grade(index))).tolist()
+
+
+def find_pollutants(names: Iterable[Any]) -> dict[str, Any]:
+    """The column of each pollutant, in the usual English and Chinese spellings."""
+    bare = {name: _FILLER.sub("", _UNIT.sub("", _plain(name))) for name in names}
+    found: dict[str, Any] = {}
+    for pollutant, patterns in _SPELLINGS.items():
+        if matches := [n for p in patterns for n in bare if re.fullmatch(p, bare[n])]:
+            found[pollutant] = matches[0]
+    return found
+
+
+def _plain(name: Any) -> str:
+    return unicodedata.normalize("NFKC", str(name)).lower().replace("^", "")
+
+
+def _in_standard_unit(pollutant: str, cells: pd.Series) -> Floats:
+    """By the unit in the column's name. CO without one is in µg/m³ if mostly off the scale."""
+    try:
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise TercelError(f"{cells.name!r} holds more than numbers ({error}). Mend it.") from None
+    if unit := _UNIT.search(_plain(cells.name)):
+        milligrams = unit[0][0] in "m毫"
+    else:
+        milligrams = pollutant == "CO" and np.sum(values > 100) <= np.sum(values <= 100)
+    if milligrams == (pollutant == "CO"):
+        return values
+    return values * 1000 if milligrams else values / 1000
+
+
+def _editions(frame: pd.DataFrame, dates: Any) -> Any:
+    if dates is None:
+        dated = frame.select_dtypes(["datetime", "datetimetz"])
+        if isinstance(frame.index, pd.DatetimeIndex):
+            dates = frame.index
+        elif dated.shape[1]:
+            dates = dated.iloc[:, 0]
+        else:
+            return max(BREAKPOINTS)
+    days = pd.DatetimeIndex(dates if np.ndim(dates) else [dates]).tz_localize(None)
+    return np.where(days < CHANGEOVER, 2012, 2026)
+
+
+def _breakpoints(edition: int) -> dict[str, tuple[int, ...]]:
+    if edition not in BREAKPOINTS:
+        raise unknown("edition", str(edition), BREAKPOINTS)
+    return BREAKPOINTS[edition]

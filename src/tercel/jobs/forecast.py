@@ -1,0 +1,66 @@
+"""Backtest, refit, and forecast the next steps."""
+
+from typing import Any
+
+from tercel.control import Control
+from tercel.errors import TercelError
+from tercel.jobs.options import READING, Place, Table, command_line, frame_of, sort_options
+from tercel.jobs.output import claim, publishing
+from tercel.optimize.registry import require_count
+from tercel.settings import Settings
+from tercel.study.design import Design, listed
+from tercel.study.forecasting import ForecastResult, forecast_study
+from tercel.tables import find_column, inspect_table, write_table
+
+COLUMNS = ("target", "time", "drop", "keep", "missing", "test_size")
+
+
+def forecast(
+    table: Table,
+    *,
+    out: Place | None = None,
+    overwrite: bool = False,
+    control: Control | None = None,
+    **options: Any,
+) -> ForecastResult:
+    """Forecast the `horizon` steps after a file or a frame ends, and test how well that works.
+
+    Given `out`, the forecast, the model, the backtest and a report are written into that folder.
+    The options are those of `tercel forecast`, and are listed in docs/forecast.md.
+    """
+    reading, design, settings, own = sort_options(
+        options, READING, COLUMNS, Settings, ["horizon", "known"]
+    )
+    plan, tuning = Design(**design), Settings(**settings)
+    require_count("The horizon", horizon := own.get("horizon", 1), 1)
+    folder = None if out is None else claim(out, overwrite)
+    control = (control or Control()).within(tuning.time_limit)
+
+    control.report("reading")
+    frame = frame_of(table, reading)
+    inspection = inspect_table(
+        frame,
+        target=plan.target,
+        time=plan.time,
+        drop=listed(plan.drop, frame),
+        keep=listed(plan.keep, frame),
+        missing=plan.missing,
+        unlabelled=True,
+    )
+    given = own.get("known") or ()
+    names = listed([given] if isinstance(given, str | int) else given, inspection.frame)
+    known = list(dict.fromkeys(find_column(inspection.frame, name) for name in names))
+    if taken := {inspection.target, inspection.time}.intersection(known):
+        raise TercelError(f"{taken.pop()!r} is the target or the time. Take it out of --known.")
+    result = forecast_study(inspection, horizon, known, plan.test_size, tuning, control)
+    if folder:
+        from tercel.report.forecast import write_forecast_report  # Matplotlib is slow to import
+
+        control.report("report")
+        command = command_line("forecast", [table], options)
+        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+            result.model.save(scratch / "model.tercel")
+            write_table(scratch / "forecast.csv", result.forecast)
+            write_table(scratch / "predictions.csv", result.backtest.predictions)
+            write_forecast_report(result, scratch, command, [frame])
+    return result

@@ -1,0 +1,150 @@
+"""A fitted forecaster with all that it needs to continue a raw table."""
+
+import os
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from tercel.archive import write_archive
+from tercel.arrays import Floats, Ints, Params
+from tercel.errors import TercelError
+from tercel.findings import Finding
+from tercel.fitted.base import Model
+from tercel.parts import Part, require
+from tercel.predictor import Predictor
+from tercel.series.clock import Clock
+from tercel.series.history import History, Timeline
+from tercel.series.lags import LEVEL, Lags, Past
+from tercel.tables import Inspection, find_column, inspect_table
+from tercel.tables.cleaning import named
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor(Part, tag="anchor"):
+    """A linear forecast of the target's distance from its level, for a band of leads."""
+
+    last_lead: int
+    model: Model
+    error: float  # its RMSE on held-out stretches of time
+
+
+@dataclass(frozen=True, eq=False)
+class Correction(Part, tag="correction"):
+    """The method's forecast of the anchor's error, in units of that error's usual size."""
+
+    last_lead: int
+    predictor: Predictor  # takes the lagged inputs, then the logarithm of the lead
+    weight: float  # how much of it held on later rows, from 0 to 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecaster(Part, tag="forecaster"):
+    clock: Clock
+    lags: Lags
+    anchors: tuple[Anchor, ...]
+    corrections: tuple[Correction, ...]
+    floor: float | None  # 0 for a target that was never negative
+    about: Params  # the method, and the options that say how to read a table
+
+    def __post_init__(self) -> None:
+        require(self.anchors[-1].last_lead == self.horizon >= 1, "a model for every lead")
+
+    def __repr__(self) -> str:
+        ahead = self.clock.describe(self.horizon)
+        return f"<Forecaster of {self.about['target']!r}, {ahead} ahead, by {self.about['method']}>"
+
+    @property
+    def horizon(self) -> int:
+        return self.corrections[-1].last_lead
+
+    def forecast(self, history: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+        """The steps after the last target in `history`, as `ahead` gives them.
+
+        What was noticed of the rows is in the frame's `attrs["findings"]`.
+        """
+        target = self.about["target"]
+        series, findings = Timeline.of(self._inspect(history), self.clock).history(self.lags.schema)
+        if not len(series.observed):
+            raise TercelError(f"Every {target!r} is missing. Give history that has its values.")
+        recent = series.ticks[series.observed] > series.ticks[series.observed[-1]] - 4 * LEVEL
+        if recent.sum() < LEVEL:
+            message = (
+                f"Only {recent.sum()} of the last {4 * LEVEL} steps have a value of {target!r}, so "
+                "the forecast is less sure than its intervals say. Give more history."
+            )
+            findings = [*findings, Finding("short-history", (target,), message)]
+        table = self.ahead(series, level)
+        table.attrs["findings"] = findings
+        return table
+
+    def _inspect(self, table: pd.DataFrame) -> Inspection:
+        """As in training, whatever other columns this table has."""
+        table, about = named(table), self.about
+        used = {name: find_column(table, name) for name in [about["time"], *self.lags.schema.names]}
+        text = [used[column.name] for column in self.lags.schema.columns if column.levels]
+        return inspect_table(
+            table.astype(dict.fromkeys(text, "category")),
+            target=about["target"],
+            time=about["time"],
+            drop=[name for name in table.columns if name not in used.values()],
+            keep=[name for name in about["keep"] if name in used],
+            missing=about["missing"],
+            unlabelled=True,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_archive(self, path)
+
+    def ahead(self, history: History, level: float = 0.9) -> pd.DataFrame:
+        """`time`, `lead`, `prediction`, `lower`, `upper` and `unfamiliar` for each next step."""
+        require_known(self.lags, self.clock, history, self.horizon)
+        origin, leads = history.observed[-1], np.arange(1, self.horizon + 1)
+        answers = self.assess(Past(self.lags, history), np.full(len(leads), origin), leads, level)
+        times = self.clock.times(history.ticks[origin] + leads)
+        return pd.concat([pd.DataFrame({"time": times, "lead": leads}), answers], axis=1)
+
+    def assess(self, past: Past, origins: Ints, leads: Ints, level: float = 0.9) -> pd.DataFrame:
+        """As `Predictor.assess`, for forecasts from the rows `origins`, so many steps ahead."""
+        rows = past(origins, leads)
+        centre, size, reach = rows.level.copy(), rows.unrest.copy(), np.empty(len(leads))
+        for anchor, own in _shared_out(self.anchors, leads):
+            centre[own] += anchor.model.predict(rows.x[own])
+            size[own] *= anchor.error
+        unfamiliar = np.empty(len(leads), dtype=object)
+        for correction, own in _shared_out(self.corrections, leads):
+            answers = correction.predictor.assess(with_lead(rows.x[own], leads[own]), level)
+            centre[own] += size[own] * correction.weight * answers["prediction"].to_numpy()
+            reach[own] = size[own] * (answers["upper"] - answers["prediction"]).to_numpy()
+            unfamiliar[own] = answers["unfamiliar"]
+        spread = reach / NormalDist().inv_cdf((1 + level) / 2)
+        ends = {
+            "prediction": self.lags.restored(centre, spread),
+            "lower": self.lags.restored(centre - reach),
+            "upper": self.lags.restored(centre + reach),
+        }
+        return pd.DataFrame(ends).clip(lower=self.floor).assign(unfamiliar=unfamiliar)
+
+
+def with_lead(x: Floats, leads: Ints) -> Floats:
+    return np.column_stack([x, np.log(leads)])
+
+
+def require_known(lags: Lags, clock: Clock, history: History, horizon: int) -> None:
+    ticks = history.ticks[history.observed[-1]] + np.arange(1, horizon + 1)
+    for column in lags.known:
+        if np.isnan(values := history.at(ticks, column)).any():
+            first, last, blank = clock.labels(ticks[[0, -1, np.isnan(values).argmax()]])
+            names = lags.schema.names
+            raise TercelError(
+                f"{names[column]!r} is to be known ahead, but has no value for {blank}. Add a row "
+                f"for each step from {first} to {last}, with {names[column]!r} filled in and "
+                f"{names[0]!r} empty."
+            )
+
+
+def _shared_out(parts: tuple, leads: Ints) -> list[tuple]:
+    """Each part that serves any of these leads, with their positions."""
+    owners = np.searchsorted([part.last_lead for part in parts], leads)
+    return [(parts[i], np.flatnonzero(owners == i)) for i in np.unique(owners)]

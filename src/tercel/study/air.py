@@ -1,0 +1,71 @@
+"""What is added when the target is the air quality index: its categories, and its formula."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel import aqi
+from tercel.arrays import Floats
+from tercel.metrics import rmse
+from tercel.study.problem import Problem
+from tercel.tables.timeline import read_times
+
+INDEX = re.compile(r"(?i)(?<![a-z])aqi(?![a-z]|.*(rank|排名))|air.?quality.?index|空气质量指数")
+HEAVY = aqi.CATEGORIES.index("heavy")
+
+
+def air_measures(
+    target: str, actual: Floats, predicted: Floats, baselines: Mapping[str, Floats]
+) -> dict[str, Any] | None:
+    """How often the category is right, and how many heavy or severe days are caught."""
+    if not INDEX.search(target):
+        return None
+    truth = aqi.grade(actual)
+    heavy = truth >= HEAVY
+
+    def measures(values: Floats) -> dict[str, Any]:
+        grades = aqi.grade(values)
+        return {
+            "category_hit_rate": float(np.mean(grades == truth)),
+            "heavy_recall": float(np.mean(grades[heavy] >= HEAVY)) if heavy.any() else None,
+            "false_alarms": int(np.sum(grades[~heavy] >= HEAVY)),
+        }
+
+    rivals = {name: measures(values) for name, values in baselines.items()}
+    return measures(predicted) | {"heavy_days": int(heavy.sum()), "baselines": rivals}
+
+
+def formula_baseline(problem: Problem) -> dict[str, Floats]:
+    """The official index of the test rows, if the inputs hold the six pollutants.
+
+    Each row takes the edition of its date. Undated rows take the one that fits the training rows.
+    """
+    schema, inspection = problem.schema, problem.inspection
+    numeric = [column.name for column in schema.columns if column.levels is None]
+    found = aqi.find_pollutants(numeric)
+    if not INDEX.search(problem.target) or not found.keys() >= set(aqi.POLLUTANTS):
+        return {}
+
+    def index(x: Floats, **when: Any) -> Floats:
+        values = aqi.daily(pd.DataFrame(x, columns=schema.names)[numeric], **when)["aqi"]
+        return values.fillna(problem.train.y.mean()).to_numpy()
+
+    if inspection.dated and inspection.time in problem.test_frame:
+        seconds = read_times(problem.test_frame, str(inspection.time))[0]
+        return {"formula": index(problem.test.x, dates=seconds.astype("datetime64[s]"))}
+    train = problem.train
+    edition = min(aqi.BREAKPOINTS, key=lambda each: rmse(train.y, index(train.x, edition=each)))
+    return {"formula": index(problem.test.x, edition=edition)}
+
+
+def air_sentence(measures: Mapping[str, Any]) -> str:
+    opening = f"The AQI category was right {measures['category_hit_rate']:.0%} of the time."
+    if not measures["heavy_days"]:
+        return f"{opening} No test row had heavy pollution."
+    return (
+        f"{opening} Heavy pollution (above 200) was caught in {measures['heavy_recall']:.0%} of "
+        f"the test rows that had it, which number {measures['heavy_days']:,}."
+    )

@@ -1,0 +1,177 @@
+"""Train on the earlier times, forecast from each later one, then train on all and look ahead."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Params
+from tercel.control import Control
+from tercel.errors import TercelError
+from tercel.findings import Finding
+from tercel.schema import Schema
+from tercel.series.forecaster import Forecaster, require_known
+from tercel.series.history import History, Timeline
+from tercel.series.lags import Lags, Past
+from tercel.settings import Settings
+from tercel.study.air import air_measures
+from tercel.study.fitting import LEVEL
+from tercel.study.forecasting_backtest import Backtest, backtest
+from tercel.study.forecasting_training import train_steps
+from tercel.study.problem import _share
+from tercel.study.verdict import Verdict
+from tercel.tables import Inspection
+
+LEAST_TIMES = 15  # to train on
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForecastResult:
+    inspection: Inspection
+    settings: Settings
+    history: History
+    tested: Forecaster  # trained on the times before the backtest
+    model: Forecaster  # trained on all
+    backtest: Backtest
+    forecast: pd.DataFrame  # as `Forecaster.ahead`
+    verdict: Verdict
+    findings: list[Finding]
+    seconds: float
+
+    def __repr__(self) -> str:
+        target = self.inspection.target
+        return f"<Forecast of {target!r} by {self.settings.method}. {self.verdict.message}>"
+
+    def split_summary(self) -> dict[str, Any]:
+        ticks = self.history.ticks[self.history.observed]
+        train = int(np.sum(ticks <= self.backtest.start))
+        start, cut, end = self.model.clock.labels(ticks[[0, train, -1]])
+        return {
+            "kind": "ordered",
+            "train_rows": train,
+            "test_rows": len(ticks) - train,
+            "description": f"{train:,} training rows from {start}, then {len(ticks) - train:,} "
+            f"test rows from {cut} to {end}.",
+        }
+
+    @property
+    def aqi(self) -> dict[str, Any] | None:
+        """At the nearest lead, if the target is the air quality index."""
+        tried, nearest = self.backtest.predictions, self.backtest.by_lead[0]
+        columns = {name: cells.to_numpy() for name, cells in tried[: nearest["rows"]].items()}
+        baselines = {name: columns[name] for name in nearest["baselines"]}
+        target = self.inspection.target
+        return air_measures(target, columns["actual"], columns["prediction"], baselines)
+
+    def to_dict(self) -> dict[str, Any]:
+        clock, names = self.model.clock, self.model.lags.schema.names
+        ticks = self.history.ticks[self.history.observed[-1]] + self.forecast["lead"].to_numpy()
+        return {
+            "method": self.settings.method,
+            "description": self.model.about["description"],
+            "target": self.inspection.to_dict()["target"],
+            "time": self.inspection.time,
+            "step": clock.describe(1),
+            "horizon": self.model.horizon,
+            "inputs": names,
+            "known": [names[column] for column in self.model.lags.known],
+            "split": self.split_summary(),
+            **self.backtest.overall,
+            "horizons": self.backtest.by_lead,
+            "aqi": self.aqi,
+            "forecast": self.forecast.assign(time=clock.labels(ticks)).to_dict("records"),
+            "verdict": asdict(self.verdict),
+            "findings": [asdict(finding) for finding in self.findings],
+            "seed": self.settings.seed,
+            "seconds": self.seconds,
+        }
+
+
+def forecast_study(
+    inspection: Inspection,
+    horizon: int,
+    known: Sequence[str],
+    test_size: float,
+    settings: Settings,
+    control: Control,
+) -> ForecastResult:
+    start = time.perf_counter()
+    timeline = Timeline.of(inspection)
+    clock, cut = timeline.clock, _last_training_tick(timeline, test_size, horizon)
+
+    def prepare(until: int) -> tuple[Lags, History, list[Finding]]:
+        """Whatever is learned is learned from the ticks up to `until`."""
+        rows = inspection.frame.iloc[timeline.rows[timeline.ticks <= until]]
+        varied = [name for name in inspection.inputs if rows[name].nunique() > 1]
+        names = [inspection.target, *dict.fromkeys([*varied, *known])]
+        schema = Schema.learn(rows[names], inspection.missing_codes)
+        history, findings = timeline.history(schema)
+        return Lags.learn(schema, known, clock, history.until(until)), history, findings
+
+    def trained(past: Past, control: Control, tuned: list[Params] | None = None) -> Forecaster:
+        anchors, corrections = train_steps(past, horizon, settings, control, tuned)
+        fitted = corrections[0].predictor.about["description"]
+        about = {
+            "target": inspection.target,
+            "time": inspection.time,
+            "keep": sorted(inspection.kept),
+            "missing": list(inspection.gap_words),
+            "method": settings.method,
+            "description": f"A ridge regression, corrected by a second model. {fitted}",
+        }
+        floor = 0.0 if np.nanmin(past.shaped.target) >= 0 else None
+        return Forecaster(clock, past.lags, anchors, corrections, floor, about)
+
+    lags, history, findings = prepare(cut)
+    require_known(lags, clock, history, horizon)
+    earlier = Past(lags, history.until(cut))
+    tested = trained(earlier, control.share(0.8 if settings.search else 0.42))
+    control.report("backtest")
+    trial = backtest(tested, history, earlier, settings.seed)
+
+    control.report("refit")
+    last = history.ticks[history.observed[-1]]
+    lags, history, findings = prepare(last)
+    tuned = [each.predictor.about["params"] for each in tested.corrections]
+    model = trained(Past(lags, history.until(last)), control.share(0.9), tuned)
+    model = replace(model, about=tested.about if settings.search else model.about)
+    noticed = [each for each in inspection.findings if each.kind != "outliers"]  # none are removed
+    findings = [*noticed, *findings, *trial.findings]
+    if control.stopped:
+        findings.append(
+            Finding("stopped", (), "The run was stopped. This is its best model so far.")
+        )
+    forecast = model.ahead(history, LEVEL)
+    seconds = time.perf_counter() - start
+    return ForecastResult(
+        inspection,
+        settings,
+        history,
+        tested,
+        model,
+        trial,
+        forecast,
+        trial.verdict,
+        findings,
+        seconds,
+    )
+
+
+def _last_training_tick(timeline: Timeline, test_size: float, horizon: int) -> int:
+    target = timeline.inspection.frame[timeline.inspection.target]
+    ticks = np.unique(timeline.ticks[target.notna().to_numpy()[timeline.rows]])
+    train = len(ticks) - max(1, round(_share(test_size, len(ticks)) * len(ticks)))
+    if train < LEAST_TIMES:
+        raise TercelError(
+            f"Too little history: there are {train} times to train on, and a forecast needs at "
+            f"least {LEAST_TIMES}. Add rows, or test on fewer."
+        )
+    if horizon > train // 2:
+        raise TercelError(
+            f"A horizon of {horizon:,} steps is too far for {train:,} times to train on. Choose "
+            f"{train // 2:,} or less, add rows, or test on fewer."
+        )
+    return int(ticks[train - 1])

@@ -1,0 +1,145 @@
+"""Forecasts from each test time in turn, beside those of simple rules."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tercel.arrays import Floats, Ints
+from tercel.errors import TercelError
+from tercel.features import Recipe
+from tercel.findings import Finding
+from tercel.fitted.linear import LinearModel
+from tercel.metrics import metrics, rmse
+from tercel.series.clock import Clock
+from tercel.series.forecaster import Forecaster
+from tercel.series.history import History
+from tercel.series.lags import SEASONS, Past
+from tercel.study.fitting import LEVEL, interval_summary
+from tercel.study.forecasting_training import MOST_ANCHORING, bands
+from tercel.study.verdict import Verdict, judge
+from tercel.validation import Data
+
+MOST_FORECASTS = 20_000  # past which origins are sampled
+LEAST_ORIGINS = 50
+MOST_LISTED = 14
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    start: int  # the tick of the first origin, which is the last that the model was trained on
+    # By lead, then time: origin, time, lead, actual, `Forecaster.assess`, and each baseline.
+    predictions: pd.DataFrame
+    overall: dict[str, Any]  # `rows`, `test`, `intervals` and `baselines`, over all leads
+    by_lead: list[dict[str, Any]]  # the same for each `lead` that could be tested
+    verdict: Verdict
+    findings: list[Finding]
+
+    def table(self) -> pd.DataFrame:
+        """The main figures for people to read: of a long horizon, only some leads."""
+        places = np.geomspace(1, len(self.by_lead), MOST_LISTED).round().astype(int) - 1
+        listed = self.by_lead
+        if len(listed) > MOST_LISTED:
+            listed = [listed[place] for place in np.unique(places)]
+        return pd.DataFrame(
+            {
+                "Steps ahead": str(each.get("lead", "all")),
+                "Forecasts": each["rows"],
+                "RMSE": each["test"]["rmse"],
+                **{name.capitalize(): own["rmse"] for name, own in each["baselines"].items()},
+                "Inside the interval": f"{each['intervals']['coverage']:.0%}",
+            }
+            for each in listed + [self.overall] * (len(listed) > 1)
+        )
+
+
+def backtest(model: Forecaster, history: History, earlier: Past, seed: int) -> Backtest:
+    """`earlier` is the part of `history` that the model was trained on."""
+    start, clock = int(earlier.ticks[-1]), model.clock
+    origins, leads = _trials(history, start, model.horizon, seed)
+    now, past = history.ticks[origins], Past(model.lags, history)
+    baselines = {"persistence": history.target[origins]}
+    if season := model.lags.season:
+        baselines["seasonal"] = _seasonal(history, origins, leads, season)
+    baselines["linear"] = _linear(earlier, past, origins, leads, model.horizon, seed)
+    known = {"origin": clock.times(now), "time": clock.times(now + leads), "lead": leads}
+    table = pd.DataFrame(known | {"actual": history.at(now + leads)})
+    table = table.join(model.assess(past, origins, leads, LEVEL)).assign(**baselines)
+
+    def scores(rows: pd.DataFrame) -> dict[str, Any]:
+        actual = rows["actual"].to_numpy()
+        return {
+            "rows": len(rows),
+            "test": metrics(actual, rows["prediction"].to_numpy()),
+            "intervals": interval_summary(actual, rows),
+            "baselines": {name: metrics(actual, rows[name].to_numpy()) for name in baselines},
+        }
+
+    by_lead = [{"lead": lead, **scores(rows)} for lead, rows in table.groupby("lead")]
+    findings = []
+    if untested := model.horizon - len(by_lead):
+        message = (
+            f"No test time follows an origin by {untested:,} of the {model.horizon:,} leads, so "
+            "their error is not known. A larger test size may cover them."
+        )
+        findings.append(Finding("untested-leads", (), message))
+    verdict = _verdict(table, list(baselines), clock, seed)
+    return Backtest(start, table, scores(table), by_lead, verdict, findings)
+
+
+def _trials(history: History, start: int, horizon: int, seed: int) -> tuple[Ints, Ints]:
+    """Origins are never earlier than `start`: the model would then have seen their future."""
+    rows = history.observed[history.ticks[history.observed] >= start][:-1]
+    most = max(LEAST_ORIGINS, MOST_FORECASTS // horizon)
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+    origins, leads = np.tile(rows, horizon), np.repeat(np.arange(1, horizon + 1), len(rows))
+    seen = np.isfinite(history.at(history.ticks[origins] + leads))
+    if not seen.any():
+        raise TercelError("No test time lies within the horizon of another. Test on more rows.")
+    return origins[seen], leads[seen]
+
+
+def _seasonal(history: History, origins: Ints, leads: Ints, season: int) -> Floats:
+    """The latest value at the same point of the season, or failing that, the latest of all."""
+    same = history.ticks[origins] - (-leads % season)
+    values = history.target[origins]
+    for back in reversed(range(SEASONS)):
+        found = history.at(same - back * season)
+        values = np.where(np.isnan(found), values, found)
+    return values
+
+
+def _linear(
+    earlier: Past, past: Past, origins: Ints, leads: Ints, horizon: int, seed: int
+) -> Floats:
+    """Ordinary least squares on the method's own inputs, for each band of leads."""
+    rows, predicted, done = past(origins, leads), np.empty(len(leads)), 0
+    for band in bands(earlier, horizon, seed):
+        known, y = band.thinned(MOST_ANCHORING, seed).table(earlier)
+        recipe = Recipe.learn(known.x, known.schema.levels)
+        model = LinearModel.learn(x := recipe(known.x), y, 0.0)
+        own = (done < leads) & (leads <= band.last_lead)
+        centre = rows.level[own] + model.predict(recipe(rows.x[own]))
+        predicted[own] = past.lags.restored(centre, rmse(y, model.predict(x)))
+        done = band.last_lead
+    return predicted
+
+
+def _verdict(table: pd.DataFrame, baselines: list[str], clock: Clock, seed: int) -> Verdict:
+    """On the nearest lead, with a word on the farthest."""
+
+    def on(lead: int) -> Verdict:
+        rows = table[table["lead"] == lead]
+        actual = rows["actual"].to_numpy()
+        test = Data(np.empty((len(rows), 0)), actual, (), times=np.arange(len(rows), dtype=float))
+        rivals = {name: rows[name].to_numpy() for name in baselines}
+        verdict = judge(test, rows["prediction"].to_numpy(), rivals, seed)
+        message = f"{clock.describe(lead)} ahead: {verdict.message[0].lower()}{verdict.message[1:]}"
+        return replace(verdict, message=message)
+
+    first, last = table["lead"].iloc[[0, -1]]
+    verdict = on(first)
+    if last == first:
+        return verdict
+    return replace(verdict, message=f"{verdict.message} {on(last).message}")
