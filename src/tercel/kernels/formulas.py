@@ -89,6 +89,30 @@ class Radial(Kernel, tag="radial"):
             slope *= s if self.shape == "matern32" else s * (1 + s) / 3
         return {"sigma": slope}
 
+    def with_pull(self, sq_dist: Floats) -> tuple[Floats, Floats]:
+        """The values, and the g for which their gradient by x is g (z - x). Spoils `sq_dist`."""
+        rate = _ROOTS[self.shape] / self.sigma**2
+        if self.shape == "rbf":
+            sq_dist *= -rate / 2
+            return decay(sq_dist), rate * sq_dist
+        sq_dist *= rate
+        floor = 1e-7 if sq_dist.dtype == np.float32 else 1e-14  # about the rounding error
+        s = np.sqrt(np.maximum(sq_dist, floor, out=sq_dist), out=sq_dist)
+        pull = decay(-s)
+        if self.shape == "laplace":
+            return pull, np.divide(rate * pull, s, out=s)
+        values = s * pull
+        if self.shape == "matern32":
+            values += pull
+            pull *= rate
+            return values, pull
+        pull += values
+        values *= s
+        values *= 1 / 3
+        values += pull
+        pull *= rate / 3
+        return values, pull
+
 
 _ROOTS = {"rbf": 1, "laplace": 1, "matern32": 3, "matern52": 5}
 
@@ -162,6 +186,31 @@ class Hybrid(Kernel, tag="hybrid"):
             "sigma": (1 - self.mix) * local.slopes(pairs)["sigma"],
             "mix": broad(pairs) - local(pairs),
         }
+
+
+@dataclass(frozen=True)
+class Sum(Kernel, tag="kernel-sum"):
+    """Σ amplitudes_i kernels_i, where each kernel sees the next `widths_i` columns alone."""
+
+    kernels: tuple[Kernel, ...]
+    amplitudes: tuple[float, ...]
+    widths: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        lengths = {len(self.kernels), len(self.amplitudes), len(self.widths)}
+        require(len(lengths) == 1 and self.kernels, "an amplitude and a width for each kernel")
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        total = np.zeros((len(pairs.x), len(pairs.z)), dtype=pairs.x.dtype)
+        start = 0
+        for kernel, amplitude, width in zip(
+            self.kernels, self.amplitudes, self.widths, strict=True
+        ):
+            values = kernel(Pairs(*(each[:, start : start + width] for each in (pairs.x, pairs.z))))
+            values *= amplitude
+            total += values
+            start += width
+        return total
 
 
 KERNELS: dict[str, Any] = {

@@ -25,7 +25,7 @@ def _routine(name: str, arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
-def _call(name: str, matrix: Floats, *arguments: Floats | int) -> None:
+def _call(name: str, matrix: Floats, *arguments: Floats | int, flags: str = "L") -> None:
     if not matrix.flags.c_contiguous or matrix.shape != (len(matrix), len(matrix)):
         raise ValueError("LAPACK needs a square, C-ordered matrix")
     info = ctypes.c_int()
@@ -34,7 +34,8 @@ def _call(name: str, matrix: Floats, *arguments: Floats | int) -> None:
         for each in (len(matrix), *arguments)
     ]
     precision = {"f": "s", "d": "d"}[matrix.dtype.char]
-    _routine(precision + name, len(pointers) + 2)(b"L", *pointers, ctypes.byref(info))
+    everything = (*(flag.encode() for flag in flags), *pointers, ctypes.byref(info))
+    _routine(precision + name, len(everything))(*everything)
     if info.value:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
 
@@ -58,4 +59,11 @@ def solve(factor: Floats, right: Floats) -> Floats:
 def invert(factor: Floats) -> Floats:
     """Overwrite the factor of A with the upper triangle of A⁻¹."""
     _call("potri", factor, factor, len(factor))
+    return factor
+
+
+def invert_factor(factor: Floats) -> Floats:
+    """Overwrite the factor of A with the triangular V for which A⁻¹ = VVᵀ, zeros included."""
+    _call("trtri", factor, factor, len(factor), flags="LN")
+    factor[np.tri(len(factor), k=-1, dtype=bool)] = 0
     return factor

@@ -1,55 +1,160 @@
-"""Fit each member, and blend them by their predictions of held-out rows."""
+"""Teach each member its lessons, and blend the members by their errors on the other rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
-from sklearn.ensemble import ExtraTreesRegressor
 
-from tercel.arrays import Floats
-from tercel.features import Recipe
-from tercel.fitted.base import Model, Prepared
+from tercel.arrays import Bools, Floats
+from tercel.control import Control
+from tercel.features import ordinary_range
+from tercel.fitted.base import Prepared
 from tercel.fitted.blend import Blend
-from tercel.fitted.kernel import KernelModel
-from tercel.fitted.trees import Tree, Trees
+from tercel.fitted.gaps import GapRecipe
 from tercel.job import Job
-from tercel.kernels import exact
-from tercel.kernels.formulas import Radial
 from tercel.metrics import rmse
+from tercel.models.auto.lessons import Lesson
+from tercel.models.auto.members import Member, Outcome
+from tercel.models.auto.roster import roster
+from tercel.models.auto.weights import blend_weights, crossed
 from tercel.models.base import Fit
-from tercel.validation import Data, Folds
+from tercel.validation import Data, Fold, Folds
+from tercel.workers import Workers
+
+STUDY_SHARE = 0.85  # of a time limit; the rest is for joining the members
 
 
-def _kernel(x: Floats, y: Floats, seed: int) -> Model:
-    kernel = Radial("matern32", float(np.sqrt(x.shape[1])))
-    return KernelModel(kernel, x, exact.solver(kernel, x, 0.01)(y - y.mean()), float(y.mean()))
+class Candidate(NamedTuple):
+    """A member that has finished."""
+
+    name: str
+    member: Member
+    states: list[Any]
+    choice: int
+    held_out: Floats
 
 
-def _trees(x: Floats, y: Floats, seed: int) -> Model:
-    forest = ExtraTreesRegressor(min(50, len(y) // 5 + 1), random_state=seed).fit(x, y - y.mean())
-    trees = (Tree.from_sklearn(each.tree_, 1 / len(forest)) for each in forest)
-    return Trees.join(trees, x.shape[1], float(y.mean()))
+def fit_auto(data: Data, folds: Folds, job: Job, members: dict[str, Member] | None = None) -> Fit:
+    recipe = GapRecipe.learn(data.x, data.levels)
+    usable = _usable_rows(data, folds)
+    prepared = replace(data, x=recipe(data.x), levels=()).take(np.flatnonzero(usable))
+    if not np.ptp(prepared.x, axis=0).any() or not np.ptp(prepared.y):
+        members = roster(0)
+    members = members or roster(len(prepared))
+    inner = _restricted(folds, usable)
+    candidates = list(_candidates(members, prepared, inner, job))
+
+    labels = inner.labels(len(prepared))
+    judged = labels >= 0
+    errors = (np.array([each.held_out for each in candidates]) - prepared.y).T[judged]
+    weights = blend_weights(errors)
+    chosen = [(w, each) for w, each in zip(weights.tolist(), candidates, strict=True) if w]
+    chosen.sort(key=lambda pair: -pair[0])
+    models = tuple(each.member.join(prepared, each.states, each.choice) for _, each in chosen)
+    model = Prepared(recipe, Blend(models, np.array([w for w, _ in chosen])))
+
+    held_out = np.full(len(data), np.nan)
+    held_out[np.flatnonzero(usable)[judged]] = prepared.y[judged] + crossed(errors, labels[judged])
+    if (unseen := ~usable & (folds.labels(len(data)) >= 0)).any():
+        held_out[unseen] = model.predict(data.x[unseen])
+    losses = {each.name: _loss(prepared.y, each.held_out, inner) for each in candidates}
+    losses["blend"] = _loss(prepared.y, held_out[usable], inner)
+    params = {"weights": {each.name: round(w, 4) for w, each in chosen}}
+    description = _description(chosen, int((~usable).sum()), len(members) - len(candidates))
+    cv_rmse = _loss(data.y, held_out, folds)
+    return Fit(model, params, cv_rmse, held_out, _history(losses, params["weights"]), description)
 
 
-def fit_auto(data: Data, folds: Folds, job: Job) -> Fit:
-    members = {"kernel": _kernel, "trees": _trees}
-    recipe = Recipe.learn(data.x, data.levels)
-    x, y = recipe(data.x), data.y
-    held = np.full((len(y), len(members)), np.nan)
-    for i, fit in enumerate(members.values()):
-        job.control.report("members", i, len(members))
-        for fold in folds.parts:
-            held[fold.held, i] = fit(x[fold.train], y[fold.train], job.seed).predict(x[fold.held])
-    seen = np.isfinite(held[:, 0])
-    weights = nnls(held[seen] - y.mean(), y[seen] - y.mean())[0] + 1e-9
-    weights /= weights.sum()
-    losses = [
-        float(np.mean([rmse(y[fold.held], each[fold.held]) for fold in folds.parts]))
-        for each in (*held.T, held @ weights)
+def _usable_rows(data: Data, folds: Folds) -> Bools:
+    """All but those with a gross target, if the folds can spare them."""
+    low, _, high = ordinary_range(data.y)
+    usable = (data.y >= low) & (data.y <= high)
+    spared = all(usable[fold.train].any() for fold in folds.parts)
+    judged = sum(bool(usable[fold.held].any()) for fold in folds.parts)
+    return usable | (not spared or judged < min(2, len(folds.parts)))
+
+
+def _restricted(folds: Folds, usable: Bools) -> Folds:
+    number = np.cumsum(usable) - 1
+    parts = (Fold(*(number[rows[usable[rows]]] for rows in fold)) for fold in folds.parts)
+    return replace(folds, parts=tuple(fold for fold in parts if len(fold.held)))
+
+
+def _candidates(
+    members: dict[str, Member], data: Data, folds: Folds, job: Job
+) -> Iterator[Candidate]:
+    rng = np.random.default_rng(job.seed)
+    plans = {name: member.lessons(data, folds, rng) for name, member in members.items()}
+    tasks = [
+        (members[name], lesson, int(rng.integers(2**31)))
+        for name, lessons in plans.items()
+        for lesson in lessons
     ]
-    history = pd.DataFrame({"evaluation": [1, 2, 3], "stage": "members", "iteration": 0}).assign(
-        member=[*members, "blend"], loss=losses, exact=True, best=np.minimum.accumulate(losses)
+    wanted, best = folds.labels(len(data)) >= 0, np.inf
+    job.control.report("members", 0, len(members))
+    with Workers((data, job.control.share(STUDY_SHARE)), job.n_jobs) as workers:
+        outcomes = workers.map(_study, tasks)
+        for done, (name, lessons) in enumerate(plans.items(), 1):
+            pairs = zip(lessons, islice(outcomes, len(lessons)), strict=True)
+            finished = [(lesson, outcome) for lesson, outcome in pairs if outcome]
+            if found := _pooled(finished, data.y, wanted):
+                best = min(best, _loss(data.y, found[2], folds))
+                yield Candidate(name, members[name], *found)
+            job.control.report("members", done, len(members), best)
+
+
+def _study(shared: tuple[Data, Control], task: tuple[Member, Lesson, int]) -> Outcome | None:
+    (data, control), (member, lesson, seed) = shared, task
+    return member.study(data, lesson, seed, control)
+
+
+def _pooled(
+    finished: list[tuple[Lesson, Outcome]], y: Floats, wanted: Bools
+) -> tuple[list[Any], int, Floats] | None:
+    """The kept states, the best choice and its predictions; None unless every row is judged."""
+    states = [outcome.state for lesson, outcome in finished if lesson.kept]
+    if not states:
+        return None
+    totals, counts = np.zeros((len(y), finished[0][1].held_out.shape[1])), np.zeros((len(y), 1))
+    for lesson, outcome in finished:
+        totals[lesson.held] += outcome.held_out
+        counts[lesson.held] += 1
+    held_out = totals / np.where(counts, counts, np.nan)
+    if not np.isfinite(held_out[wanted]).all():
+        return None
+    choice = int(np.argmin([rmse(y[wanted], each[wanted]) for each in held_out.T]))
+    return states, choice, held_out[:, choice]
+
+
+def _loss(y: Floats, held_out: Floats, folds: Folds) -> float:
+    return float(np.mean([rmse(y[fold.held], held_out[fold.held]) for fold in folds.parts]))
+
+
+def _history(losses: dict[str, float], weights: dict[str, float]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "evaluation": np.arange(1, len(losses) + 1),
+            "stage": ["members"] * (len(losses) - 1) + ["blend"],
+            "iteration": 0,
+            "member": list(losses),
+            "weight": [weights.get(name, float(name == "blend")) for name in losses],
+            "loss": list(losses.values()),
+            "exact": True,
+            "best": np.fmin.accumulate(list(losses.values())),
+        }
     )
-    model = Blend(tuple(fit(x, y, job.seed) for fit in members.values()), weights)
-    params = {"weights": dict(zip(members, weights.tolist(), strict=True))}
-    description = "A blend of a kernel machine and trees."
-    return Fit(Prepared(recipe, model), params, losses[-1], held @ weights, history, description)
+
+
+def _description(chosen: list[tuple[float, Candidate]], gross: int, unfinished: int) -> str:
+    *others, last = (f"{each.member.title} ({weight:.0%})" for weight, each in chosen)
+    text = f"a blend of {', '.join(others)} and {last}" if others else chosen[0][1].member.title
+    if gross:
+        text += (
+            f", fitted without {gross} row{'s' * (gross > 1)} whose target is far from all others"
+        )
+    if unfinished:
+        text += f"; there was no time for {unfinished} of the members"
+    return f"{text[0].upper()}{text[1:]}."

@@ -1,0 +1,93 @@
+"""The kernel members: `learn` finds their scales on a sample, and `solve` uses them on any rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tercel.arrays import Floats, Ints
+from tercel.control import Control
+from tercel.fitted.base import Model
+from tercel.fitted.machines import Machine, Machines
+from tercel.kernels import exact, lapack
+from tercel.models.auto.evidence import Evidence, Learned, Term, learn
+from tercel.models.auto.lessons import Lesson, plan
+from tercel.models.auto.members import Member, Outcome
+from tercel.validation import Data, Folds
+
+SAMPLE_ROWS = 800
+SHARE = 2 / 3
+
+
+@dataclass(frozen=True)
+class KernelMember(Member):
+    title: str
+    terms: tuple[Term, ...]
+    bent: bool = False  # whether it learns a link for a skewed target
+    evaluations: int = 40
+    count: int = 3
+
+    def lessons(self, data: Data, folds: Folds, rng: np.random.Generator) -> list[Lesson]:
+        lessons = plan(data, folds, self.count, SHARE, SAMPLE_ROWS, rng)
+        return [each._replace(kept=True) if each is lessons[-2] else each for each in lessons]
+
+    def learn(self, sample: Data, control: Control, later: float = 0.0) -> Learned | None:
+        """None if there is no time for `later` work too, counted in evaluations on the sample."""
+        if sample.groups is not None:  # an exact copy of a row would pass for a lack of noise
+            rows = np.column_stack([sample.x, sample.y])
+            sample = sample.take(np.unique(rows, axis=0, return_index=True)[1])
+        evidence, own = Evidence(self.terms, self.bent, sample.x, sample.y), control.share(0.25)
+
+        def must_stop() -> bool:
+            return own.expired() or control.expired(2 * later * evidence.seconds)
+
+        learned = learn(evidence, self.evaluations, must_stop)
+        return None if control.expired(later * evidence.seconds) else learned
+
+    def study(self, data: Data, lesson: Lesson, seed: int, control: Control) -> Outcome | None:
+        sizes = [len(fold.train) for fold in lesson.folds] + [len(data)] * lesson.kept
+        solves = sum((size / len(lesson.rows)) ** 3 for size in sizes)
+        if control.expired() or not (
+            learned := self.learn(data.take(lesson.rows), control, solves)
+        ):
+            return None
+        machine, held_out = None, np.full(len(data), np.nan)
+        for fold in lesson.folds:
+            train = data.take(fold.train)
+            held_out[fold.held] = solve(learned, train)[0].predict(data.x[fold.held], train.x)
+        if lesson.kept:
+            machine, left_out = solve(learned, data)
+            held_out = held_out if lesson.folds else left_out
+        return Outcome(machine, held_out[lesson.held, None])
+
+    def join(self, data: Data, states: list[Machine], choice: int) -> Model:
+        return Machines(data.x, tuple(states))
+
+
+def solve(learned: Learned, data: Data) -> tuple[Machine, Floats]:
+    """The machine on these rows, and its prediction of each row without that row's group."""
+    embedding, kernel, noise, link = learned
+    z, target = embedding(data.x), link(data.y)
+    while True:
+        try:
+            factor = lapack.factorise(exact.system(kernel, z, noise, None))
+            break
+        except np.linalg.LinAlgError:  # the noise was lost in rounding
+            noise *= 100
+    weights = lapack.solve(factor, target - target.mean())
+    errors = _left_out_errors(lapack.invert_factor(factor), weights, data.groups)
+    usual = np.clip(errors, -3 * errors.std(), 3 * errors.std())
+    link = replace(link, smear=float(np.exp(link.bend * usual).mean()))
+    machine = Machine(embedding, kernel, link, weights, float(target.mean()))
+    return machine, link.undo(target - errors)
+
+
+def _left_out_errors(root: Floats, weights: Floats, groups: Ints | None) -> Floats:
+    """With A⁻¹ = root rootᵀ, a group's errors are the inverse of its block of A⁻¹, times a."""
+    errors = weights / np.einsum("ij,ij->i", root, root)
+    if groups is not None:
+        order = np.argsort(groups, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+            if len(rows) > 1:
+                block = root[rows]
+                errors[rows] = np.linalg.solve(block @ block.T, weights[rows])
+    return errors

@@ -1,0 +1,63 @@
+"""What a member of the blend provides, and the plainest member."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.linear_model import RidgeCV
+
+from tercel.arrays import Floats
+from tercel.control import Control
+from tercel.fitted.base import Model
+from tercel.fitted.blend import Blend
+from tercel.fitted.linear import LinearModel
+from tercel.models.auto.lessons import Lesson, plan
+from tercel.validation import Data, Folds
+
+
+class Outcome(NamedTuple):
+    state: Any  # what `Member.join` needs of this lesson
+    held_out: Floats  # for `Lesson.held`; along a second axis, the choices that `join` may make
+
+
+class Member(ABC):
+    """Its methods take data whose inputs a recipe has prepared."""
+
+    title: str
+
+    @abstractmethod
+    def lessons(self, data: Data, folds: Folds, rng: np.random.Generator) -> list[Lesson]: ...
+
+    @abstractmethod
+    def study(self, data: Data, lesson: Lesson, seed: int, control: Control) -> Outcome | None:
+        """None if there is no time for it."""
+
+    @abstractmethod
+    def join(self, data: Data, states: list[Any], choice: int) -> Model:
+        """The mean of what these lessons gave."""
+
+
+def mean_of(models: list[Model]) -> Model:
+    return Blend(tuple(models), np.full(len(models), 1 / len(models)))
+
+
+class Ridge(Member):
+    """So quick that it runs whatever the time limit: there is always a model."""
+
+    title = "a linear model"
+
+    def lessons(self, data: Data, folds: Folds, rng: np.random.Generator) -> list[Lesson]:
+        most = max(200, min(5000, 2 * 10**8 // data.x.shape[1] ** 2))
+        return plan(data, folds, 5, 0.8, most, rng)
+
+    def study(self, data: Data, lesson: Lesson, seed: int, control: Control) -> Outcome:
+        x, y = data.x[lesson.rows], data.y[lesson.rows]
+        model = LinearModel(np.zeros(x.shape[1]), float(y.mean()))
+        if np.ptp(y):
+            ridge = RidgeCV(np.geomspace(1e-7, 1e3, 11)).fit(x, (y - y.mean()) / y.std())
+            model = LinearModel(y.std() * ridge.coef_, y.mean() + y.std() * ridge.intercept_)
+        return Outcome(model, model.predict(data.x[lesson.held])[:, None])
+
+    def join(self, data: Data, states: list[LinearModel], choice: int) -> Model:
+        weights = np.mean([each.weights for each in states], axis=0)
+        return LinearModel(weights, float(np.mean([each.intercept for each in states])))
