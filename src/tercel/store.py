@@ -12,19 +12,20 @@ from tercel.archive import read_archive
 from tercel.errors import TercelError
 from tercel.parts import require
 from tercel.predictor import Predictor
+from tercel.series.forecaster import Forecaster
 
 for _module in pkgutil.iter_modules(fitted.__path__):  # each registers its parts
     import_module(f"tercel.fitted.{_module.name}")
 
 
-def load(path: str | os.PathLike[str]) -> Predictor:
+def load(path: str | os.PathLike[str]) -> Predictor | Forecaster:
     """The model in a file that `save` or the command wrote."""
     path = Path(path)
     if not path.is_file():
         raise TercelError(f"There is no model file {path}. Give the path of a .tercel file.")
     try:
         model = read_archive(path)
-        require(isinstance(model, Predictor), "a model")
+        require(isinstance(model, Predictor | Forecaster), "a model")
         _try_out(model)
     except (TercelError, PermissionError):
         raise
@@ -36,8 +37,11 @@ def load(path: str | os.PathLike[str]) -> Predictor:
     return model
 
 
-def _try_out(model: Predictor) -> None:
+def _try_out(model: Predictor | Forecaster) -> None:
     """Parts that do not fit together fail here, and not later on the user's rows."""
     repr(model)
-    answers = model.assess(np.full((2, len(model.schema.columns)), np.nan))
+    if isinstance(model, Forecaster):
+        answers = model.trial()
+    else:
+        answers = model.assess(np.full((2, len(model.schema.columns)), np.nan))
     require(np.isfinite(answers[["lower", "upper"]]).all(axis=None), "finite predictions")

@@ -53,6 +53,7 @@ def demo(*, as_json: Json = False, **options: Any) -> None:
 def _summarise(result: "FitResult") -> None:
     from tercel.cli.terminal import say, say_findings, say_table
     from tercel.metrics import figure
+    from tercel.study.air import air_sentence
 
     problem, fitted, intervals = result.problem, result.trained.fit, result.intervals
     say(problem.inspection.frame.attrs["source"]["description"])
@@ -70,6 +71,8 @@ def _summarise(result: "FitResult") -> None:
     rows = ([name, *each.values()] for name, each in scores.items())
     say_table(["On the test rows", "RMSE", "MAE", "MAPE %", "R²"], rows)
     say(f"\nThe {intervals['level']:.0%} intervals held {intervals['coverage']:.0%} of them.")
+    if result.aqi:
+        say(air_sentence(result.aqi))
     if result.model is not result.trained.predictor:
         say("The saved model was then trained on all rows, so it is not the one that was tested.")
     say_findings(result.findings)

@@ -25,7 +25,7 @@ def predict(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Add prediction, lower, upper and unfamiliar to the rows of a file."""
+    """Add prediction, lower, upper and unfamiliar to a file's rows, or forecast from them."""
     from tercel.cli.terminal import note, say, say_json
     from tercel.jobs.output import unused
     from tercel.jobs.predict import predict
@@ -36,6 +36,8 @@ def predict(
         say_json(summary)
     else:
         say(f"Wrote {summary['rows']:,} rows to {out}")
+    for sentence in summary["notes"]:
+        note(sentence)
     if flagged := summary["unfamiliar"]:
         causes = ", ".join(f"{name} ({count:,})" for name, count in list(flagged.items())[:5])
         note(f"{sum(flagged.values()):,} rows are unlike the training rows. Check: {causes}.")

@@ -10,8 +10,9 @@ import pandas as pd
 from tercel.errors import TercelError
 from tercel.jobs.options import READING, Place, sort_options
 from tercel.jobs.output import beside
+from tercel.series.forecaster import Forecaster
 from tercel.store import load
-from tercel.tables import read_blocks, write_table
+from tercel.tables import read_blocks, read_table, write_table
 
 
 def predict(
@@ -25,15 +26,24 @@ def predict(
 ) -> dict[str, Any]:
     """Write the rows of `table` to `out`, with `prediction`, `lower`, `upper` and `unfamiliar`.
 
-    Returns the count of rows, and of unfamiliar rows by the column responsible.
+    A model from `forecast` takes `table` as history, and writes the steps that follow it.
+    Returns the count of rows, that of unfamiliar rows by the column responsible, and notes.
     """
     (reading,) = sort_options(options, READING)
     out = Path(out)
     if out.exists() and not overwrite:
         raise TercelError(f"{out} already exists. Choose another name, or add --overwrite.")
     predictor, flags = load(model), Counter[str]()
+    notes: list[str] = []
 
     def answered() -> Iterator[pd.DataFrame]:
+        if isinstance(predictor, Forecaster):
+            history = read_table(Path(table), like=predictor.lags.schema, **reading)
+            steps = predictor.forecast(history, level)
+            notes.extend(steps.attrs["notes"])
+            flags.update(steps["unfamiliar"])
+            yield steps
+            return
         for block in read_blocks(Path(table), like=predictor.schema, **reading):
             answers = predictor.predict_table(block, level)
             flags.update(answers["unfamiliar"].value_counts().to_dict())
@@ -42,4 +52,4 @@ def predict(
     out.parent.mkdir(parents=True, exist_ok=True)
     write_table(out, answered())
     unfamiliar = {name: count for name, count in flags.most_common() if name}
-    return {"rows": flags.total(), "unfamiliar": unfamiliar, "out": str(out)}
+    return {"rows": flags.total(), "unfamiliar": unfamiliar, "notes": notes, "out": str(out)}

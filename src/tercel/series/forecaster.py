@@ -10,7 +10,6 @@ import pandas as pd
 from tercel.archive import write_archive
 from tercel.arrays import Floats, Ints, Params
 from tercel.errors import TercelError
-from tercel.findings import Finding
 from tercel.fitted.base import Model
 from tercel.parts import Part, require
 from tercel.predictor import Predictor
@@ -62,21 +61,21 @@ class Forecaster(Part, tag="forecaster"):
     def forecast(self, history: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
         """The steps after the last target in `history`, as `ahead` gives them.
 
-        What was noticed of the rows is in the frame's `attrs["findings"]`.
+        What was noticed of the rows is in the frame's `attrs["notes"]`.
         """
         target = self.about["target"]
         series, findings = Timeline.of(self._inspect(history), self.clock).history(self.lags.schema)
         if not len(series.observed):
             raise TercelError(f"Every {target!r} is missing. Give history that has its values.")
+        notes = [finding.message for finding in findings]
         recent = series.ticks[series.observed] > series.ticks[series.observed[-1]] - 4 * LEVEL
         if recent.sum() < LEVEL:
-            message = (
+            notes.append(
                 f"Only {recent.sum()} of the last {4 * LEVEL} steps have a value of {target!r}, so "
                 "the forecast is less sure than its intervals say. Give more history."
             )
-            findings = [*findings, Finding("short-history", (target,), message)]
         table = self.ahead(series, level)
-        table.attrs["findings"] = findings
+        table.attrs["notes"] = notes
         return table
 
     def _inspect(self, table: pd.DataFrame) -> Inspection:
@@ -104,6 +103,12 @@ class Forecaster(Part, tag="forecaster"):
         answers = self.assess(Past(self.lags, history), np.full(len(leads), origin), leads, level)
         times = self.clock.times(history.ticks[origin] + leads)
         return pd.concat([pd.DataFrame({"time": times, "lead": leads}), answers], axis=1)
+
+    def trial(self) -> pd.DataFrame:
+        """Forecasts from a made-up history that pass through every part."""
+        history = History(np.arange(2), np.zeros((2, len(self.lags.schema.columns))))
+        leads = np.array([part.last_lead for part in (*self.anchors, *self.corrections)])
+        return self.assess(Past(self.lags, history), np.ones_like(leads), leads)
 
     def assess(self, past: Past, origins: Ints, leads: Ints, level: float = 0.9) -> pd.DataFrame:
         """As `Predictor.assess`, for forecasts from the rows `origins`, so many steps ahead."""

@@ -15,6 +15,7 @@ from tercel.metrics import Metrics, metrics
 from tercel.predictor import Predictor
 from tercel.settings import Settings
 from tercel.space import Choice
+from tercel.study.air import air_measures, formula_baseline
 from tercel.study.design import Design
 from tercel.study.problem import Problem
 from tercel.study.row_order import RowOrder, in_row_order, neighbour_correlation
@@ -37,6 +38,7 @@ class FitResult:
     test: Metrics
     train: Metrics
     baselines: dict[str, Metrics]
+    aqi: dict[str, Any] | None  # as `air_measures`, where the target is the air quality index
     row_order: RowOrder | None
     verdict: Verdict
     findings: list[Finding]
@@ -65,6 +67,7 @@ class FitResult:
             "test": self.test,
             "intervals": self.intervals,
             "baselines": self.baselines,
+            "aqi": self.aqi,
             "row_order": self.row_order and asdict(self.row_order),
             "verdict": asdict(self.verdict),
             "findings": [asdict(finding) for finding in self.findings],
@@ -87,7 +90,7 @@ def fit_study(
     problem: Problem, design: Design, settings: Settings, control: Control, refit: bool = False
 ) -> FitResult:
     start = time.perf_counter()
-    baselines = baseline_predictions(problem, settings, control)
+    baselines = baseline_predictions(problem, settings, control) | formula_baseline(problem)
     correlation = neighbour_correlation(problem)
     # A time limit is divided among the fits to come, and a tenth is kept for testing.
     others = (correlation is not None) * 0.4 + refit * (0.3 if settings.search else 1)
@@ -130,6 +133,7 @@ def fit_study(
         test,
         metrics(sample.y, trained.predictor.predict_matrix(sample.x)),
         {name: metrics(problem.test.y, each) for name, each in baselines.items()},
+        air_measures(problem.target, problem.test.y, predicted, baselines),
         row_order,
         verdict,
         findings,
