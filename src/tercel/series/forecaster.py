@@ -107,7 +107,7 @@ class Forecaster(Part, tag="forecaster"):
     def trial(self) -> pd.DataFrame:
         """Forecasts from a made-up history that pass through every part."""
         history = History(np.arange(2), np.zeros((2, len(self.lags.schema.columns))))
-        leads = np.array([part.last_lead for part in (*self.anchors, *self.corrections)])
+        leads = np.array([anchor.last_lead for anchor in self.anchors])
         return self.assess(Past(self.lags, history), np.ones_like(leads), leads)
 
     def assess(self, past: Past, origins: Ints, leads: Ints, level: float = 0.9) -> pd.DataFrame:
