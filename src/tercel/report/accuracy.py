@@ -13,7 +13,7 @@ from tercel.arrays import Floats
 from tercel.report.canvas import BLUE, GREY, HALF, INK, ORANGE, WIDE, drawing, legend, new_figure
 
 MOST_DOTS = 3000  # past this, points are counted in cells
-MOST_ALONG = 300  # rows that a line can show one by one
+MOST_ALONG, CLOSE_UP = 500, 150  # rows that a line can show one by one, and show well
 DENSITY = LinearSegmentedColormap.from_list("density", ["#9cc3e0", BLUE, "#0b2438"])
 
 
@@ -23,7 +23,7 @@ def predicted_against_actual(actual: Floats, predicted: Floats, name: str) -> Fi
     axes = figure.subplots()
     ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
     axes.plot(ends, ends, color=GREY, linewidth=0.8, zorder=3)
-    _cloud(axes, actual, predicted)
+    _cloud(axes, actual, predicted, extent=2 * ends)
     axes.set(xlabel=f"Actual {name}", ylabel="Predicted")
     return figure
 
@@ -56,8 +56,8 @@ def along_rows(
         means = rows.groupby(np.arange(len(rows)) // run).mean()
         _lines(panels[0], means, ylabel)
         panels[0].set_title(f"All {len(rows):,} rows, as means of {run:,}")
-        panels[1].set_title(f"The last {MOST_ALONG} rows")
-    last = rows.tail(MOST_ALONG)
+        panels[1].set_title(f"The last {CLOSE_UP} rows")
+    last = rows.tail(CLOSE_UP) if run > 1 else rows
     _lines(panels[-1], last, ylabel)
     band: dict[str, Any] = {"color": ORANGE, "alpha": 0.2, "linewidth": 0, "label": "Interval"}
     panels[-1].fill_between(last["place"], last["lower"], last["upper"], **band)
@@ -66,14 +66,14 @@ def along_rows(
     return figure
 
 
-def _cloud(axes: Axes, x: Floats, y: Floats) -> None:
+def _cloud(axes: Axes, x: Floats, y: Floats, extent: Any = None) -> None:
     if len(x) > MOST_DOTS:
         cells: dict[str, Any] = {"gridsize": 70, "mincnt": 1, "bins": "log", "linewidths": 0.2}
-        axes.hexbin(x, y, cmap=DENSITY, rasterized=True, **cells)
+        axes.hexbin(x, y, extent=extent, cmap=DENSITY, rasterized=True, **cells)
     else:
         size = 4 if len(x) < 500 else 2.5
         axes.plot(x, y, "o", color=BLUE, markersize=size, markeredgewidth=0, alpha=0.6)
-    axes.locator_params(nbins=5)
+    axes.locator_params(nbins=6)
 
 
 def _lines(axes: Axes, rows: pd.DataFrame, ylabel: str) -> None:

@@ -48,6 +48,7 @@ STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tercel",
     "text.color": INK,
+    "text.hinting": "no_hinting",  # so that one layout holds at every resolution
     "xtick.color": GREY,
     "xtick.labelcolor": INK,
     "xtick.major.size": 2.5,

@@ -30,19 +30,19 @@ def write_fit_report(result: FitResult, folder: Path, command: str) -> None:
         dict(_figures(result, explanation)),
         command=command,
         seed=result.settings.seed,
-        data=[problem.inspection.frame, *[problem.test_frame] * (problem.split == "file")],
+        data=[problem.inspection.whole, *[problem.test_frame] * (problem.split == "file")],
         result=result,
         explanation=explanation,
         params=dict(_flattened(fit.params)),
         steps=fit.history[fit.history["exact"]].drop(columns=[c for c in COLUMNS if c != "loss"]),
-        stand_ins={s: name for name, s in _stand_ins(problem).items() if not drawable(name)},
+        unlettered=_unlettered(problem, explanation),
     )
 
 
 def _figures(result: FitResult, explanation: Explanation) -> Iterator[tuple[str, Figure]]:
     problem, fit = result.problem, result.trained.fit
-    labels = {name: label(name, stand_in) for name, stand_in in _stand_ins(problem).items()}
-    *names, target = labels.values()
+    names = [label(name, f"input {i}", 24) for i, name in enumerate(problem.schema.names, 1)]
+    target = label(problem.target, "target", 24)
 
     actual, predictions = problem.test.y, result.predictions
     predicted = predictions["prediction"].to_numpy()
@@ -54,21 +54,29 @@ def _figures(result: FitResult, explanation: Explanation) -> Iterator[tuple[str,
     if any(each.rises.any() for each in explanation.importance):
         yield "importance", inputs.importance(explanation.importance, names)
     if explanation.effects:
-        yield "effects", inputs.effects(explanation.effects, problem.schema, names, target)
+        yield "effects", inputs.effects(explanation.effects, names, target)
     if len(explanation.correlations.columns):
         yield "correlation", inputs.correlation(explanation.correlations, names, target)
 
-    if fit.space and np.isfinite(fit.history["loss"]).sum() > 1:
+    if fit.space and len(history := explanation.search) > 1:
         loss = "Validation RMSE" if result.settings.fitness == "cv" else "Training RMSE"
-        yield "convergence", search.convergence(fit.history, loss)
+        yield "convergence", search.convergence(history, loss)
         if len(search.landscape_axes(fit.space)) == 2:
-            yield "landscape", search.landscape(fit.history, fit.space, fit.params, loss)
+            yield "landscape", search.landscape(history, fit.space, fit.params, loss)
 
 
-def _stand_ins(problem: Problem) -> dict[str, str]:
-    """For the inputs and then the target, the name to draw where no font has its letters."""
-    names = enumerate(problem.schema.names, 1)
-    return {name: f"input {number}" for number, name in names} | {problem.target: "target"}
+def _unlettered(problem: Problem, explanation: Explanation) -> dict[str, str]:
+    """Each stand-in that the figures use for want of a font, with the text that it stands for."""
+    leads = [each.columns[0] for each in explanation.importance]
+    names = problem.schema.names
+    texts = {
+        f"input {i + 1}": names[i] for i in sorted([*leads, *explanation.correlations.columns])
+    }
+    for effect in explanation.effects:
+        name = names[effect.columns[0]]
+        texts |= {f"{name}: value {i}": str(text) for i, text in enumerate(effect.values, 1)}
+    texts["target"] = problem.target
+    return {stand_in: text for stand_in, text in texts.items() if not drawable(text)}
 
 
 def _places(problem: Problem) -> tuple[Any, str]:
@@ -86,5 +94,7 @@ def _flattened(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
     for name, value in params.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}: ")
+        elif isinstance(value, float):  # with its point: to a forest, 1.0 and 1 differ
+            yield f"{prefix}{name}", str(float(f"{value:.4g}"))
         elif not isinstance(value, list | tuple):
             yield f"{prefix}{name}", "default" if value is None else value

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.dates import AutoDateLocator
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from tercel.arrays import Ints
 from tercel.report.canvas import BLUE, GREY, INK, ORANGE, WIDE, drawing, new_figure
 from tercel.report.lettering import label
-from tercel.schema import Column, Schema
 from tercel.study.explain import Effect, Importance
 from tercel.study.explain_correlation import Correlations
 
-MOST_CORRELATED = 14
 SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", BLUE])
 
 
@@ -43,44 +41,42 @@ def importance(items: list[Importance], names: Sequence[str]) -> Figure:
 
 
 @drawing
-def effects(items: list[Effect], schema: Schema, names: Sequence[str], target: str) -> Figure:
+def effects(items: list[Effect], names: Sequence[str], target: str) -> Figure:
     across = 2 if len(items) == 4 else min(3, len(items))
     down = -(-len(items) // across)
-    figure = new_figure(WIDE, 0.3 + 1.75 * down)
+    figure = new_figure(WIDE, 0.6 + 1.6 * down)
+    grid = figure.add_gridspec(down, across, hspace=0.1)
     first = None
-    for place, effect in enumerate(items, 1):
-        axes = figure.add_subplot(down, across, place, sharey=first)
+    for place, effect in enumerate(items):
+        axes = figure.add_subplot(grid[place], sharey=first)
         first = first or axes
-        _effect(axes, effect, schema.columns[effect.columns[0]])
-        axes.set_xlabel(_group_name(effect.columns, names))
-        axes.tick_params(labelleft=(place - 1) % across == 0)
+        _effect(axes, effect)
+        axes.set_title(_group_name(effect.columns, names), loc="center")
+        axes.tick_params(labelleft=place % across == 0)
     figure.supylabel(f"Change in {target}", size="medium")
     return figure
 
 
-def _effect(axes: Axes, effect: Effect, column: Column) -> None:
+def _effect(axes: Axes, effect: Effect) -> None:
     axes.axhline(0, color=GREY, linewidth=0.6)
-    axes.locator_params(nbins=4)
-    if column.levels:
-        codes = effect.values.astype(int)
-        levels = [label(column.levels[code], f"value {code + 1}", 14) for code in codes]
+    axes.locator_params(nbins=5)
+    if effect.values.dtype == object:
+        levels = [label(text, f"value {i}", 14) for i, text in enumerate(effect.values, 1)]
         crowded = len(levels) * max(map(len, levels)) > 16
         slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        axes.bar(range(len(codes)), effect.change, 0.6, color=BLUE, alpha=0.75)
-        axes.set_xticks(range(len(codes)), levels, **(slant if crowded else {}))
+        axes.bar(range(len(levels)), effect.change, 0.6, color=BLUE, alpha=0.75)
+        axes.set_xticks(range(len(levels)), levels, **(slant if crowded else {}))
         axes.grid(False, axis="x")
-    elif column.dated:
-        axes.plot((effect.values * 86400).astype("datetime64[s]"), effect.change, "o-", ms=2.5)
-        axes.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=5))
     else:
-        axes.plot(effect.values, effect.change, "o-", ms=2.5)
+        axes.plot(effect.values, effect.change, "o-", markersize=2.5)
+    if effect.values.dtype.kind == "M":
+        axes.xaxis.set_major_locator(dates := AutoDateLocator(minticks=2, maxticks=6))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))
 
 
 @drawing
 def correlation(correlations: Correlations, names: Sequence[str], target: str) -> Figure:
-    shown = np.argsort(correlations.columns[:MOST_CORRELATED])
-    labels = [*(names[column] for column in correlations.columns[shown]), target]
-    matrix = correlations.matrix[np.ix_([*shown, -1], [*shown, -1])]
+    labels, matrix = [*(names[i] for i in correlations.columns), target], correlations.matrix
     below = np.tri(len(labels), k=-1, dtype=bool)
     figure = new_figure(WIDE, 0.2 + 0.23 * len(labels))
     axes = figure.subplots()
@@ -90,10 +86,10 @@ def correlation(correlations: Correlations, names: Sequence[str], target: str) -
         value = matrix[row, column]
         text = f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else "n/a"
         style: dict[str, Any] = {"color": "white" if value > 0.7 else INK, "in_layout": False}
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7.5, **style)
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7, **style)
     for column, name in enumerate(labels[:-1]):  # each column is named above its first cell
         axes.text(column + 0.05, column + 0.5, name, va="center")
-    axes.set_xticks([])
+    axes.set(xticks=[], xlim=(0, max(6, len(labels) - 1)))
     axes.set_yticks(np.arange(1, len(labels)) + 0.5, labels[1:])
     axes.invert_yaxis()
     axes.grid(False)

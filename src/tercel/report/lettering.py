@@ -3,11 +3,12 @@
 import unicodedata
 from functools import cache
 
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import fontManager, get_font
 
-LATIN = ("Arial", "Liberation Sans")
-# Tried first for other letters, so that Chinese takes its simplified, sans-serif forms.
+# Tried first: Latin fonts, and then those that give Chinese its simplified, sans-serif forms.
 PREFERRED = (
+    "Arial",
+    "Liberation Sans",
     "DejaVu Sans",
     "Microsoft YaHei",
     "PingFang SC",
@@ -59,19 +60,23 @@ def _width(text: str) -> int:
 
 @cache
 def _family_with(letter: str) -> str | None:
-    return next((name for name in _installed() if ord(letter) in _letters(name)), None)
+    return next((name for name, file in _installed().items() if ord(letter) in _codes(file)), None)
 
 
 @cache
-def _installed() -> list[str]:
-    names = sorted({font.name for font in fontManager.ttflist})
-    first = [name for name in (*LATIN, *PREFERRED) if name in names]
-    return first + [name for name in names if not name.startswith(MISLEADING)]
+def _installed() -> dict[str, str]:
+    """The families in the order in which to try them, each with the file of its plainest face."""
+    fonts = sorted(
+        fontManager.ttflist, key=lambda font: (font.style == "normal", font.weight == 400)
+    )
+    files = {font.name: font.fname for font in fonts}
+    others = sorted(name for name in files if not name.startswith(MISLEADING))
+    return {name: files[name] for name in (*PREFERRED, *others) if name in files}
 
 
 @cache
-def _letters(family: str) -> frozenset[int]:
+def _codes(file: str) -> frozenset[int]:
     try:
-        return frozenset(get_font(findfont(FontProperties(family=[family]))).get_charmap())
-    except (OSError, RuntimeError):  # a font that FreeType cannot open
+        return frozenset(get_font(file).get_charmap())
+    except (OSError, RuntimeError):  # removed since Matplotlib listed it, or unreadable
         return frozenset()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -24,6 +24,7 @@ from tercel.report.canvas import (
 from tercel.space import Log, Real, Space
 
 MOST_DOTS = 1500
+DEPTH = LinearSegmentedColormap.from_list("depth", ["#0b1a45", BLUE, "#3fa98c", "#d5c26b"])
 TELLING = ("sigma", "C", "max_features", "min_samples_leaf")  # shown before other parameters
 
 
@@ -35,7 +36,7 @@ def convergence(history: pd.DataFrame, loss: str) -> Figure:
     size = 3.5 if len(shown) < 200 else 2.2
     for exact, rows in shown.groupby("exact"):
         dots: dict[str, Any] = {"mfc": BLUE, "mew": 0} if exact else {"mfc": "none", "mew": 0.5}
-        name = "Tried" if exact else "Estimated"
+        name = "Exact" if exact else "Estimated"
         axes.plot("evaluation", "loss", "o", data=rows, c=GREY, ms=size, label=name, **dots)
     axes.step("evaluation", "best", data=history, where="post", color=ORANGE, label="Best so far")
     best = history["best"].min()
@@ -62,12 +63,11 @@ def landscape(history: pd.DataFrame, space: Space, chosen: Params, loss: str) ->
     shown = _thinned(history).sort_values("loss", ascending=False)
     low = shown["loss"].min()
     high = max(shown["loss"].quantile(0.9), 1.001 * low) or 1.0
-    scale = ScalarMappable(PowerNorm(0.5, low, high), "viridis")
+    scale = ScalarMappable(PowerNorm(0.5, low, high), DEPTH)
     for exact, rows in shown.groupby("exact"):
         x, y = (rows[column_of(name)] for name in names)
         colours = scale.to_rgba(rows["loss"].to_numpy()).tolist()
-        face, name = (colours, "Tried") if exact else ("none", "Estimated")
-        axes.scatter(x, y, 12, facecolors=face, edgecolors=colours, linewidths=0.8, label=name)
+        axes.scatter(x, y, 12, facecolors=colours if exact else "none", edgecolors=colours, lw=0.8)
     x, y = (chosen[name] for name in names)
     axes.plot(x, y, "*", markersize=12, color=ORANGE, mec="white", mew=0.6, label="Chosen")
     for axis, scaled, name in zip(

@@ -3,24 +3,30 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
+import pandas as pd
 
 from tercel.arrays import Floats, Ints
 from tercel.features import Recipe
 from tercel.metrics import rmse
+from tercel.models.base import Fit
 from tercel.optimize import diagnose
+from tercel.optimize.driver import column_of
 from tercel.predictor import Predictor
 from tercel.study.explain_correlation import Correlations, correlate
 from tercel.study.fitting import FitResult
+from tercel.study.problem import Problem
 from tercel.validation import Data
 from tercel.workers import Workers
 
 SCREENING, SHUFFLING, MOVING = 6000, 9000, 4000  # the rows that each step may predict
 SAMPLE = 2000  # training rows for correlations and effects
-BATCH = 500  # rows that a worker takes at once
+MOST_CELLS = 2**21  # in one batch of predictions
 REPEATS = 5
-MOST_GROUPS, MOST_EFFECTS, MOST_VALUES, STEPS = 12, 6, 8, 10
+MOST_GROUPS, MOST_EFFECTS, MOST_CORRELATED, MOST_LEVELS, STEPS = 12, 6, 13, 8, 10
+MAIN = 0.01  # the share of the greatest importance that earns an input its effect
 
 Predict = Callable[[Iterable[Floats]], Floats]  # from tables of one height to a row for each
 
@@ -35,7 +41,7 @@ class Importance:
 @dataclass(frozen=True, eq=False)
 class Effect:
     columns: Ints  # the first is moved, and the others follow it
-    values: Floats  # of the first: quantiles, or the codes of its commonest levels
+    values: np.ndarray  # of the first: numbers, dates or text
     change: Floats  # in the prediction, from its average
 
 
@@ -44,35 +50,46 @@ class Explanation:
     correlations: Correlations
     importance: list[Importance]  # the greatest first
     effects: list[Effect]
+    search: (
+        pd.DataFrame
+    )  # the candidates whose losses can be compared; none if nothing was searched
     diagnosis: list[str]
 
 
 def explain(result: FitResult) -> Explanation:
-    train, test = result.problem.train, result.problem.test
-    fit, predictor = result.trained.fit, result.trained.predictor
+    problem, fit, predictor = result.problem, result.trained.fit, result.trained.predictor
     recipe, rng = predictor.neighbours.recipe, np.random.default_rng(result.settings.seed)
-    sample = train.take(rng.permutation(len(train))[:SAMPLE])
+    sample = problem.train.take(rng.permutation(len(problem.train))[:SAMPLE])
     x = _without_gross(sample.x, recipe)
     correlations = correlate(x, sample.y, recipe.numeric)
-    diagnosis = diagnose(fit.history, fit.space) if fit.space else []
-    if not np.ptp(train.y):
-        return Explanation(correlations, [], [], diagnosis)
-
-    groups = [*np.flatnonzero(train.levels)[:, None], *correlations.groups()]
+    groups = [*np.flatnonzero(sample.levels)[:, None], *correlations.groups()]
+    predicted = result.predictions["prediction"].to_numpy()
     with Workers(predictor, result.settings.n_jobs) as workers:
         predict = partial(_predict, workers)
-        groups = _most_used(predict, sample.x, groups, rng)
-        rises = _rises(predict, test, result.predictions["prediction"].to_numpy(), groups, rng)
-        importance = [
-            Importance(groups[i], rises[i], _impurity(fit.extras, recipe, groups[i]))
-            for i in np.argsort(-rises.mean(axis=1), kind="stable")
-        ]
-        main = [each.columns for each in importance[:MOST_EFFECTS] if each.rises.mean() > 0]
-        effects = [
-            (_of_text if train.levels[group[0]] else _of_number)(predict, x, group)
-            for group in main
-        ]
-    return Explanation(correlations, importance, list(filter(None, effects)), diagnosis)
+        groups = _most_used(predict, x, groups, rng)
+        rises = _rises(predict, problem.test, predicted, groups, rng)
+        means = rises.mean(axis=1)
+        ranked = np.argsort(-means, kind="stable") if np.ptp(problem.train.y) else np.arange(0)
+        main = [groups[i] for i in ranked[:MOST_EFFECTS] if means[i] > MAIN * abs(means.max())]
+        effects = [_effect(predict, problem, x, group) for group in main]
+    return Explanation(
+        correlations.main(MOST_CORRELATED),
+        [Importance(groups[i], rises[i], _impurity(fit, recipe, groups[i])) for i in ranked],
+        list(filter(None, effects)),
+        *_search(fit, iterates=result.settings.search != "auto"),
+    )
+
+
+def _search(fit: Fit, iterates: bool) -> tuple[pd.DataFrame, list[str]]:
+    """A trend is told only of a search that more iterations would prolong."""
+    history = fit.history
+    if fit.space is None or not fit.space.axes:
+        return history[:0], []
+    if "rows" in history:  # a large table: the later candidates were scored on larger samples
+        history = history[history["rows"] == history["rows"].iloc[0]]
+    chosen = {column_of(name): value for name, value in fit.params.items()}
+    edges = diagnose(pd.DataFrame([chosen]).assign(loss=fit.cv_rmse, best=fit.cv_rmse), fit.space)
+    return history, (diagnose(history) if iterates else []) + edges
 
 
 def _without_gross(x: Floats, recipe: Recipe) -> Floats:
@@ -87,12 +104,13 @@ def _with(x: Floats, columns: Ints, values: Floats) -> Floats:
 
 
 def _predict(workers: Workers[Predictor], tables: Iterable[Floats]) -> Floats:
-    """Small tables are joined and large ones divided, so that each worker has a fair batch."""
-    tables = list(tables)
-    x = np.vstack(tables)
-    batches = np.array_split(x, workers.count * -(-len(x) // (BATCH * workers.count)))
-    answers = workers.map(Predictor.predict_matrix, batches)
-    return np.concatenate(list(answers)).reshape(len(tables), -1)
+    """Small tables are joined into batches, and each batch is shared among the workers."""
+    tables, answers = iter(tables), list[Floats]()
+    for first in tables:
+        x = np.vstack([first, *islice(tables, MOST_CELLS // first.size)])
+        shares = np.array_split(x, min(workers.count, len(x)))
+        answers += workers.map(Predictor.predict_matrix, shares)
+    return np.concatenate(answers).reshape(-1, len(first))
 
 
 def _most_used(
@@ -105,7 +123,7 @@ def _most_used(
     # The donors' ranks are spread evenly, so that a few of them still cover each input's range.
     ranks = rng.permutation(np.linspace(0, len(x) - 1, len(rows)).astype(int))
     donors = (x[np.ix_(np.argsort(x[:, group[0]])[ranks], group)] for group in groups)
-    predicted = predict([rows, *map(partial(_with, rows), groups, donors)])
+    predicted = predict(chain([rows], map(partial(_with, rows), groups, donors)))
     moves = np.square(predicted[1:] - predicted[0]).mean(axis=1)
     return [groups[i] for i in np.argsort(-moves, kind="stable")[:MOST_GROUPS]]
 
@@ -125,43 +143,52 @@ def _rises(
     return rises
 
 
-def _impurity(extras: dict[str, list[float]], recipe: Recipe, group: Ints) -> float | None:
-    if "impurity" not in extras:
+def _impurity(fit: Fit, recipe: Recipe, group: Ints) -> float | None:
+    shares = fit.extras.get("impurity")
+    return None if shares is None else float(np.isin(recipe.sources, group) @ np.array(shares))
+
+
+def _effect(predict: Predict, problem: Problem, x: Floats, group: Ints) -> Effect | None:
+    column = problem.schema.columns[group[0]]
+    x = x[np.isfinite(x[:, group[0]])]
+    if len(np.unique(x[:, group[0]])) < 2:
         return None
-    return float(np.isin(recipe.sources, group) @ np.array(extras["impurity"]))
+    if column.levels is None:
+        values, change = _of_number(predict, x, group)
+        return Effect(group, (values * 86400).astype("M8[s]") if column.dated else values, change)
+    codes, change = _of_text(predict, x, group)
+    cells = problem.inspection.frame[column.name].drop_duplicates()
+    spelling = dict(zip(column.encode(cells), map(str, cells), strict=True))
+    return Effect(group, np.array([spelling[code] for code in codes], object), change)
 
 
-def _of_number(predict: Predict, x: Floats, group: Ints) -> Effect | None:
+def _of_number(predict: Predict, x: Floats, group: Ints) -> tuple[Floats, Floats]:
     """Accumulated local effects: each row crosses only its own step of the input's range.
 
     So the model is not asked about rows unlike any that it saw. The group's other inputs follow
     along their lines of regression.
     """
-    x = x[np.isfinite(x[:, group[0]])]
-    shares = np.linspace(0.01, 0.99, STEPS + 1)
-    edges = np.unique(np.quantile(x[:, group[0]], shares, method="nearest")) if len(x) else x
-    if len(edges) < 2:
-        return None
-    x = x[(x[:, group[0]] >= edges[0]) & (x[:, group[0]] <= edges[-1])]
-    x = x[np.argsort(x[:, group[0]], kind="stable")]
-    x = x[np.unique(np.linspace(0, len(x) - 1, MOVING // (2 * MOST_EFFECTS)).astype(int))]
-    values, lead = x[:, group], x[:, group[0]]
-    centred = np.ma.masked_invalid(values).anom(axis=0).filled(0)
+    lead = x[:, group[0]]
+    edges = np.unique(np.quantile(lead, np.linspace(0.01, 0.99, STEPS + 1), method="nearest"))
+    if len(edges) < 2:  # nearly constant
+        edges = np.array([lead.min(), lead.max()])
+    centred = np.ma.masked_invalid(x[:, group]).anom(axis=0).filled(0)
     slopes = centred[:, 0] @ centred / (centred[:, 0] @ centred[:, 0])
-    step = np.searchsorted(edges[1:], lead)
-    low, high = predict(
-        _with(x, group, values + np.outer(edges[step + end] - lead, slopes)) for end in (0, 1)
-    )
-    change = np.cumsum([0, *np.bincount(step, high - low) / np.maximum(np.bincount(step), 1)])
-    return Effect(group, edges, change - np.interp(lead, edges, change).mean())
+
+    inside = x[(lead >= edges[0]) & (lead <= edges[-1])]
+    steps = pd.Series(np.searchsorted(edges[1:], inside[:, group[0]]))
+    steps = steps.groupby(steps).head(MOVING // (2 * MOST_EFFECTS * (len(edges) - 1)))
+    rows, step = inside[steps.index], steps.to_numpy()
+    moves = (np.outer(edges[step + end] - rows[:, group[0]], slopes) for end in (0, 1))
+    low, high = predict(_with(rows, group, rows[:, group] + move) for move in moves)
+    change = np.cumsum([0, *np.bincount(step, high - low) / np.bincount(step)])
+    return edges, change - np.interp(lead, edges, change).mean()
 
 
-def _of_text(predict: Predict, x: Floats, group: Ints) -> Effect | None:
+def _of_text(predict: Predict, x: Floats, group: Ints) -> tuple[Floats, Floats]:
     """The mean prediction when the same rows are given each of the commonest levels."""
-    codes, counts = np.unique(x[x[:, group[0]] >= 0, group[0]], return_counts=True)
-    if len(codes) < 2:
-        return None
-    common = np.argsort(-counts, kind="stable")[:MOST_VALUES]
+    codes, counts = np.unique(x[:, group[0]], return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
     rows = x[: MOVING // (MOST_EFFECTS * len(common))]
     means = predict(_with(rows, group, code) for code in codes[common]).mean(axis=1)
-    return Effect(group, codes[common], means - np.average(means, weights=counts[common]))
+    return codes[common], means - np.average(means, weights=counts[common])

@@ -1,6 +1,7 @@
 """Which inputs move together, on a sample of the training rows."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,11 @@ LEAST_PAIRS = 5
 
 @dataclass(frozen=True, eq=False)
 class Correlations:
-    columns: Ints  # numeric columns of the schema; the first follows the target most closely
+    columns: Ints  # numeric columns of the schema
     matrix: Floats  # Spearman's, with the target last; NaN where it is not defined
 
     def groups(self) -> list[Ints]:
-        """In each, the input that follows the target most closely comes first."""
+        """Each keeps the order of `columns`."""
         if len(self.columns) < 2:
             return list(self.columns[:, None])
         apart = 1 - np.abs(np.nan_to_num(self.matrix[:-1, :-1]))
@@ -28,8 +29,16 @@ class Correlations:
         labels = fcluster(tree, 1 - TOGETHER, "distance")
         return [self.columns[labels == label] for label in pd.unique(labels)]
 
+    def main(self, count: int) -> Self:
+        """So many inputs, in the table's order: one from each group before any second one."""
+        leads = np.isin(self.columns, [group[0] for group in self.groups()])
+        kept = np.argsort(~leads, kind="stable")[:count]
+        kept = kept[np.argsort(self.columns[kept])]
+        return type(self)(self.columns[kept], self.matrix[np.ix_([*kept, -1], [*kept, -1])])
+
 
 def correlate(x: Floats, y: Floats, numeric: Ints) -> Correlations:
+    """The inputs that follow the target most closely come first."""
     ranks = pd.DataFrame(np.column_stack([x[:, numeric], y])).rank().to_numpy()
     strength = np.abs(np.nan_to_num(_pearson(ranks[:, :-1], ranks[:, -1:])[:, 0]))
     order = np.argsort(-strength, kind="stable")[:MOST_COLUMNS]
