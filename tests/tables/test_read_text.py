@@ -153,7 +153,8 @@ def test_text_stays_as_it_is_written(saved, cells):
     [
         "%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%y",
         "%d/%m/%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S", "%d/%m/%Y %H.%M.%S",
-        "%Y-%m-%dT%H:%M:%S.%f", "{0.year}年{0.month}月{0.day}日 {0.hour}时", "%Y-%m-%d %H:%M:%S+08:00",
+        "%Y-%m-%dT%H:%M:%S.%f",
+        "{0.year}年{0.month}月{0.day}日 {0.hour}时", "%Y-%m-%d %H:%M:%S+08:00",
     ],
 )  # fmt: skip
 def test_dates_in_the_usual_spellings(saved, pattern):
@@ -258,3 +259,11 @@ def test_limits(saved, tmp_path, monkeypatch):
 def test_tables_loads_no_heavy_library():
     code = "import sys, tercel.tables; print({'sklearn', 'scipy', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("late", ["5,0.5,a", "n/a,inf,a", '5,0.5,"a\nb"', '5,0.5, "a"', "5,0.5,值"])
+def test_the_one_pass_reading_equals_the_reading_in_blocks(saved, late):
+    path = saved("个数,浓度,类别\n" + "1,2.5,a\n-3,,b\n" * 150 + late + "\n", "gbk")
+    frame = read_table(path, encoding="gbk")
+    assert len(frame) == 301
+    pd.testing.assert_frame_equal(frame, next(read_blocks(path, encoding="gbk")))

@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tercel.arrays import Floats
 from tercel.tables.dates import clock_seconds, each_distinct, is_date, read_dates
 
 # Marks for a gap, in lower case. In a column of text they stay as they are written.
@@ -87,7 +86,8 @@ def sample(cells: pa.Array, size: int = 300) -> list[str]:
 
 
 def without(cells: pa.Array, marks: Collection[str]) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, pa.array(marks, pa.string())), None, cells)
+    marked = pc.is_in(cells, pa.array(marks, pa.string()))
+    return pc.if_else(marked, None, cells) if marked.true_count else cells
 
 
 def read_column(
@@ -104,23 +104,19 @@ def read_column(
             dated = pa.types.is_timestamp(cells.type)
             return Reading(cells.to_pandas(), "date") if dated else _numbers(cells)
         cells = cells.cast(pa.string())
-    if kind in (None, "number") and (plain := _plain_numbers(cells, decimal)):
+    if not missing and (plain := _plain(cells, decimal, kind)):
         return plain
     cells = without(pc.utf8_trim_whitespace(cells), ["", *missing])
     text = Reading(cells.to_pandas(), "text")
-    if kind == "text":
+    if kind == "text" or (not kind and _usual_kind(cells) == "text"):
         return text
     marked = pc.is_in(pc.utf8_lower(cells), pa.array(GAPS))
     known = pc.if_else(marked, None, cells)
-    reading = _plain_numbers(known, decimal) if kind != "date" else None
-    if reading is None:
-        kinds = Counter(map(kind_of, sample(known)))
-        if kind == "date" or (not kind and 2 * kinds["date"] > kinds.total()):
-            reading = _dates(known, order)
-        elif kind or 2 * (kinds["number"] + kinds["measure"]) > kinds.total():
-            reading = _quantities(known, decimal)
-        else:
+    if (reading := _plain(known, decimal, kind)) is None:
+        usual = kind or _usual_kind(known)
+        if usual not in ("date", "number"):
             return text
+        reading = _dates(known, order) if usual == "date" else _quantities(known, decimal)
         bad = np.flatnonzero(pd.isna(reading.values) & known.is_valid().to_numpy(False))
         words = text.values.iloc[bad]
         if len(bad):
@@ -133,6 +129,14 @@ def read_column(
             reading.values = text.values
     reading.marks = cells.filter(marked).unique().tolist()
     return reading
+
+
+def _usual_kind(cells: pa.Array) -> str:
+    """What most of the cells are, leaving gaps aside if there is anything else."""
+    kinds = Counter(kind_of(cell).replace("measure", "number") for cell in sample(cells))
+    if kinds.pop("gap", 0) > 10 * kinds.total():
+        return "gap"
+    return next((kind for kind, count in kinds.items() if 2 * count > kinds.total()), "text")
 
 
 def _are_strays(words: pd.Series, reading: Reading) -> bool:
@@ -151,21 +155,32 @@ def _are_strays(words: pd.Series, reading: Reading) -> bool:
 
 def _numbers(numbers: Any) -> Reading:
     values = np.asarray(numbers)
-    if values.dtype.kind == "f" and (abs(values) < 1e15).all() and (values == values.round()).all():
-        values = values.astype(np.int64)
+    if values.dtype.kind == "f":
+        if np.isinf(values).any():
+            values = np.where(np.isinf(values), np.nan, values)
+        elif (values == values.round()).all() and (abs(values) < 1e15).all():
+            values = values.astype(np.int64)
     return Reading(values, "number")
 
 
-def _plain_numbers(cells: pa.Array, decimal: str) -> Reading | None:
-    """The fast way, for a column that holds nothing but bare finite numbers."""
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        cells[:100].cast(kind)  # a failing cast is slow
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _plain(cells: pa.Array, decimal: str, kind: str | None) -> Reading | None:
+    """The fast way, for a column of nothing but ISO dates, or nothing but bare finite numbers."""
+    dated = kind == "date" or (not kind and cells.null_count < len(cells))
+    if dated and (stamps := _cast(cells, pa.timestamp("us"))) is not None:
+        return Reading(stamps.to_pandas(), "date")
     if decimal == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
-    try:
-        cells[:100].cast(pa.float64())  # a failing cast is slow
-        numbers = cells.cast(pa.float64())
-    except pa.ArrowInvalid:
+    if kind not in (None, "number") or (numbers := _cast(cells, pa.float64())) is None:
         return None
     if pc.all(pc.is_finite(numbers)).as_py() is False:
         return None
@@ -191,8 +206,7 @@ def _quantities(cells: pa.Array, decimal: str) -> Reading:
         fits = unit in ("", usual) and NUMBER[decimal].fullmatch(digits)
         return float(digits.translate(plain)) if fits else TRUTHS.get(text.lower(), np.nan)
 
-    values: Floats = each_distinct(cells, parse)
-    reading = _numbers(np.where(np.isinf(values), np.nan, values))
+    reading = _numbers(each_distinct(cells, parse))
     reading.unit = usual
     return reading
 

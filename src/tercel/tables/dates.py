@@ -85,10 +85,7 @@ def each_distinct(cells: pa.Array, parse: Callable[[str], float]) -> Floats:
 
 def read_dates(cells: pa.Array, order: str | None) -> tuple[Any, list[str]]:
     """Timestamps, with NaT where a cell is no date, and the orders that fit equally well."""
-    try:
-        return cells.cast(pa.timestamp("us")).to_pandas(), []
-    except pa.ArrowInvalid:
-        days, clocks = pc.extract_regex(pc.utf8_lower(cells), STAMP).flatten()
+    days, clocks = pc.extract_regex(pc.utf8_lower(cells), STAMP).flatten()
 
     def start(order: str) -> Floats:
         return each_distinct(days, lambda text: day_seconds(text, order))

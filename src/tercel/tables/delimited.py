@@ -1,46 +1,26 @@
 """Delimited text and ARFF, a block of lines at a time."""
 
-import csv
 import gzip
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
 import chardet
-import pyarrow as pa
-import pyarrow.csv
 
 from tercel.errors import TercelError, TooLargeError
-from tercel.tables.cells import decimal_mark, kind_of, without
-from tercel.tables.layout import HEAD_ROWS, Layout, Sheet, as_block, find_layout, used_width
+from tercel.tables.cells import decimal_mark, kind_of
+from tercel.tables.layout import HEAD_ROWS, Layout, Sheet, find_layout, used_width
 from tercel.tables.limits import MOST_LINE, check_unpacked, check_width
+from tercel.tables.splitting import Dialect, split_blocks, split_file
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 JOINT = re.compile(r"\d *[,;\t|]|[,;\t|] *-?\d|\d +[-+]?\d")  # what a wrong separator leaves
 ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""")
-BLOCK_CELLS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    quote: str = '"'
-    escape: str | None = None
-
-    def tidy(self, lines: Iterator[str]) -> Iterator[str]:
-        if self.separator != " ":
-            return lines
-        return (" ".join(line.removeprefix("# ").split()) + "\n" for line in lines)
-
-    def reader(self, lines: Any, strict: bool = False) -> Any:
-        marks = {"delimiter": self.separator, "quotechar": self.quote, "escapechar": self.escape}
-        return csv.reader(lines, "excel", skipinitialspace=True, strict=strict, **marks)  # type: ignore[arg-type]
 
 
 def read_delimited(
@@ -55,9 +35,7 @@ def read_delimited(
     with opener(path, "rb") as stream:
         start = stream.read(200_000)
         if opener is gzip.open and not rows:
-            check_unpacked(int.from_bytes(path.read_bytes()[-4:], "little"))
-            while stream.read(1 << 24):  # the size at the end of the file wraps at 4 GB
-                check_unpacked(stream.tell())
+            _check_gzip(path)
     encoding = encoding or chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise TercelError(f"{path.name} is not a table that Tercel knows. Save it as CSV or xlsx.")
@@ -84,15 +62,25 @@ def read_delimited(
     notes = _fit_width(layout, head, dialect)
     data = head[layout.start :]
     decimal = decimal or find_decimal(data, dialect.separator, notes)
-    blocks = _blocks(islice(lines, ends[layout.start], None), dialect, layout, rows, notes)
+    skip = ends[layout.start]
+    whole = None if rows else split_file(path, skip, dialect, layout, data, decimal, encoding)
+    blocks = whole or split_blocks(islice(lines, skip, None), dialect, layout, rows, notes)
     name = SEPARATORS.get(dialect.separator, repr(dialect.separator))
     what = f"{name}-separated text in {encoding.removesuffix('-sig').upper()}"
     return Sheet(what + " with decimal commas" * (decimal == ","), layout, blocks, decimal, notes)
 
 
+def _check_gzip(path: Path) -> None:
+    with path.open("rb") as packed, gzip.open(path) as stream:
+        packed.seek(-4, 2)
+        check_unpacked(int.from_bytes(packed.read(), "little"))
+        while stream.read(1 << 24):  # the size that the file states wraps at 4 GB
+            check_unpacked(stream.tell())
+
+
 def _lines(opener: Any, path: Path, encoding: str) -> Iterator[str]:
     try:
-        with opener(path, "rt", encoding="utf-8" if encoding == "ascii" else encoding) as stream:
+        with opener(path, "rt", encoding=encoding) as stream:
             rest = stream.read(1).lstrip("\ufeff")
             for text in iter(partial(stream.read, MOST_LINE), ""):
                 *lines, rest = (rest + text.replace("\0", "").replace("\x1a", "")).split("\n")
@@ -177,65 +165,6 @@ def find_decimal(rows: list[list[str]], separator: str, notes: list[str]) -> str
     return mark or "."
 
 
-def _blocks(
-    lines: Iterator[str], dialect: Dialect, layout: Layout, rows: int | None, notes: list[str]
-) -> Iterator[pa.Table]:
-    width, row = len(layout.names), layout.start + 1
-    while some := list(islice(lines, min(rows or BLOCK_CELLS, BLOCK_CELLS // width))):
-        columns = _split_regular(some, dialect, width)
-        block = as_block(columns or _split_any(some, lines, dialect, width, row, notes), row)
-        row += len(block)
-        yield block
-
-
-def _split_regular(lines: list[str], dialect: Dialect, width: int) -> list[pa.Array] | None:
-    """The fast way, where each line is one row of `width` cells."""
-    text, quote = "".join(lines), dialect.quote
-    if dialect.escape or (quote in text and f"{dialect.separator} {quote}" in text):
-        return None
-    names = [str(i) for i in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=4 * MOST_LINE),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.separator, quote_char=quote, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table.columns if len(table) == len(lines) and lines[-1].count(quote) % 2 == 0 else None
-
-
-def _split_any(
-    lines: list[str], more: Iterator[str], dialect: Dialect, width: int, row: int, notes: list[str]
-) -> list[pa.Array]:
-    """Rows that are short or span lines. The last one may run on into `more`."""
-    reader = dialect.reader(chain(lines, more), strict=True)
-    rows: list[list[str]] = []
-    while reader.line_num < len(lines):
-        place = row + len(rows)
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            raise TercelError(f"Row {place} has an unmatched quote mark. Correct it.") from error
-        short = 1 < len(cells) < width and any(cells)
-        if any(map(str.strip, cells[width:])) or (short and dialect.separator == " "):
-            raise TercelError(
-                f"Row {place} has {len(cells)} cells, but the table has {width} columns. "
-                "Correct that row, or check --separator and --header."
-            )
-        if short and not any("too few cells" in note for note in notes):
-            notes.append(f"Row {place} is the first with too few cells; the last ones are gaps.")
-        rows.append(cells[:width] + [""] * (width - len(cells)))
-    return [without(pa.array(cells, pa.string()), [""]) for cells in zip(*rows, strict=True)]
-
-
 def _read_arff(lines: Iterator[str], rows: int | None) -> Sheet:
     layout = Layout([])
     for line in lines:
@@ -255,5 +184,5 @@ def _read_arff(lines: Iterator[str], rows: int | None) -> Sheet:
         return "\n" if line.startswith("%") else re.sub(r"(?<![^,])\s*\?(?![^,])", "", line) + "\n"
 
     notes: list[str] = []
-    blocks = _blocks(map(plain, lines), Dialect(",", "'", "\\"), layout, rows, notes)
+    blocks = split_blocks(map(plain, lines), Dialect(",", "'", "\\"), layout, rows, notes)
     return Sheet("ARFF", layout, blocks, notes=notes)

@@ -173,7 +173,8 @@ def inspect_table(
     inputs = [name for name in candidates if roles[name] == "input"]
     _refuse_faults(table, faults, inputs, target)
     findings += [] if unlabelled else _unlabelled_findings(table, target)
-    findings += _outlier_findings(table[[*inputs, target]][table[target].notna()])
+    labelled = table.dropna(subset=target) if table[target].hasnans else table
+    findings += _outlier_findings(labelled[[*inputs, target]])
     return Inspection(table, target, time, group, roles, codes, findings, kept, words, unlabelled)
 
 

@@ -187,8 +187,11 @@ def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _without_row(block: pa.Table, row: list[str]) -> pa.Table:
+    pairs = list(zip(block.columns[:-1], row, strict=False))
+    if any(cells.type != pa.string() and (word or not cells.null_count) for cells, word in pairs):
+        return block
     matches = np.arange(len(block))
-    for cells, wanted in zip(block.columns[:-1], row, strict=False):
+    for cells, wanted in pairs:
         matches = matches[pc.equal(_text(cells.take(matches)), wanted).to_numpy()]
         if not len(matches):
             return block

@@ -6,6 +6,7 @@ MOST_BYTES = 2 * 10**9  # of a file that is read whole
 MOST_UNPACKED = 10**9  # bytes in a compressed file, or taken by its cells
 MOST_COLUMNS = 10_000
 MOST_LINE = 10**6  # characters
+BLOCK_CELLS = 2_000_000  # held at once while a file is streamed
 
 
 def check_size(size: int) -> None:

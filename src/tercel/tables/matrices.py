@@ -7,13 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tercel.errors import TercelError, unknown
-from tercel.tables.delimited import BLOCK_CELLS
 from tercel.tables.layout import Layout, Sheet, as_block
-from tercel.tables.limits import check_unpacked, check_width
+from tercel.tables.limits import BLOCK_CELLS, check_unpacked, check_width
 
 NUMERIC = re.compile(r"double|single|logical|u?int\d+")
 OUTPUT = re.compile(r"(?i)(y|t|out|outputs?|labels?|response)(_?(train|test|data))?|.*targets?")
@@ -47,8 +45,7 @@ def _plain(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _plain(cells.dictionary_decode())
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        numbers = cells.cast(pa.float64())
-        return pc.if_else(pc.is_finite(numbers), numbers, None)
+        return cells.cast(pa.float64())
     if pa.types.is_date(kind):
         return cells.cast(pa.timestamp("us"))
     if pa.types.is_duration(kind):
@@ -90,7 +87,7 @@ def read_mat(path: Path, wanted: str | int | None) -> Sheet:
         if len(matrix) != size:
             notes.append(f"Variable {name!r} was read with a sample in each column.")
         own = matrix.T if len(matrix) == size else matrix
-        columns += [_plain(pa.array(column.astype(float))) for column in own]
+        columns += [pa.array(column.astype(float), from_pandas=True) for column in own]
         labels += [name] if len(own) == 1 else [f"{name}{i + 1}" for i in range(len(own))]
     if others := ", ".join(repr(name) for name in shapes if name not in names):
         notes.append(f"Other variables were not read: {others}. Choose with --sheet A,B.")

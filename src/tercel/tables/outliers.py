@@ -1,5 +1,7 @@
 """Values far from the rest of their column: outliers, and codes that stand for a gap."""
 
+from math import isclose
+
 import numpy as np
 import pandas as pd
 
@@ -25,17 +27,25 @@ def outlier_rows(frame: pd.DataFrame, rule: str) -> Bools:
     outside = np.zeros(len(frame), bool)
     for _, cells in frame.select_dtypes("number").items():
         values = floats(cells)
-        known = values[np.isfinite(values)]
+        known = values if (finite := np.isfinite(values)).all() else values[finite]
         if not len(known) or ((known == known.min()) | (known == known.max())).all():
             continue
         if rule == "iqr":
-            low, high = np.quantile(known, [0.25, 0.75])
-            middle, reach = (low + high) / 2, 2 * (high - low)
+            low, high = _quantile(known, 0.25), _quantile(known, 0.75)
+            reach = 1.5 * (high - low)
         else:
-            middle, reach = known.mean(), 3 * known.std(ddof=1)
+            low = high = known.mean()
+            reach = 3 * known.std(ddof=1)
         if reach:
-            outside |= abs(values - middle) > reach
+            outside |= (values < low - reach) | (values > high + reach)
     return outside
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """As `np.quantile`, but several times faster: one partition at a time is vectorised."""
+    place, fraction = divmod(share * (len(values) - 1), 1)
+    above = np.partition(values, int(place))[int(place) :]
+    return above[0] + fraction * (above[1:].min() - above[0])
 
 
 def missing_codes(columns: dict[str, Floats]) -> dict[str, tuple[float, ...]]:
@@ -49,15 +59,13 @@ def missing_codes(columns: dict[str, Floats]) -> dict[str, tuple[float, ...]]:
 
 
 def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return ()
-    ends = [(1, code) for code in LOW_CODES if np.float32(code) == np.float32(values.min())]
-    ends += [(-1, code) for code in HIGH_CODES if np.float32(code) == np.float32(values.max())]
+    low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    ends = [(1, code) for code in LOW_CODES if isclose(code, low, rel_tol=5e-8)]  # also as float32
+    ends += [(-1, code) for code in HIGH_CODES if isclose(code, high, rel_tol=5e-8)]
     for sign, code in ends:
-        levels, counts = np.unique(sign * values, return_counts=True)
+        levels, counts = np.unique(sign * values[~np.isnan(values)], return_counts=True)
         if len(levels) == 1:
-            return (float(values[0]),) if code in proven else ()
+            return (float(low),) if code in proven else ()
         rest = levels[1:]
         void, spread, step = rest[0] - levels[0], np.ptp(rest), np.diff(rest[:6]).sum() / 5
         # Below a quantity that is never negative, a smaller void will do.

@@ -22,7 +22,7 @@ QUANTITY = re.compile(
 
 def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[str, str] | None:
     """The kind of finding and its words, for a column to ignore. `sole`: there is no other."""
-    known = cells.dropna()
+    known = cells.dropna() if cells.hasnans else cells
     if known.empty:
         return "empty", "is empty"
     if is_datetime64_any_dtype(known):
@@ -31,7 +31,7 @@ def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[s
         values = floats(known)
         if values.min() == values.max():
             return "constant", "has only one value"
-        whole = (values == values.round()).all()
+        whole = not (values[:100] % 1).any() and (values == values.round()).all()
         return _useless_integers(name, values, first, sole) if whole else None
     distinct = known.nunique()
     if distinct == 1 and len(known) == len(cells):
@@ -47,16 +47,15 @@ def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[s
 def _useless_integers(
     name: str, values: np.ndarray, first: bool, sole: bool
 ) -> tuple[str, str] | None:
-    size, distinct = len(values), len(pd.unique(values))
-    unnamed = first and UNNAMED.fullmatch(name)
-    if not sole and size >= 10 and not QUANTITY.fullmatch(name):
-        steps = np.diff(values)
-        ordered = (steps > 0).all() or (steps < 0).all()
-        dense = distinct == size and size >= (0.8 if ordered else 1) * (np.ptp(values) + 1)
-        restarts = unnamed and (steps == 1).mean() > 0.9 and values.min() in (0, 1)
-        if dense or restarts:
+    size, low, high = len(values), int(values.min()), int(values.max())
+    if size >= 10 and not sole and not QUANTITY.fullmatch(name):
+        steps, span = np.diff(values), high - low + 1
+        ordered = 0.8 * span <= size and ((steps > 0).all() or (steps < 0).all())
+        restarts = first and UNNAMED.fullmatch(name) and low in (0, 1) and (steps == 1).mean() > 0.9
+        if ordered or restarts or (size == span and size == len(pd.unique(values))):
             return "counter", "counts the rows"
-    long = values.min() >= 1e10 and len(str(int(values.min()))) == len(str(int(values.max())))
-    if long and distinct > 0.9 * size and (values % 10).any() and not QUANTITY.fullmatch(name):
-        return "id", "is an id"
-    return ("id", "is an id") if ID.fullmatch(name) and distinct > min(20, size / 2) else None
+        long = low >= 1e10 and len(str(low)) == len(str(high))
+        if long and len(pd.unique(values)) > 0.9 * size:
+            return "id", "is an id"
+    labels = ID.fullmatch(name) and len(pd.unique(values)) > min(20, size / 2)
+    return ("id", "is an id") if labels else None

@@ -27,10 +27,12 @@ EXCEL_1970 = 25_569
 
 def find_time(frame: pd.DataFrame, names: list[str]) -> str | None:
     """The first column of dates; failing that, one called time that only rises or only falls."""
-    names = [name for name in names if 2 * frame[name].count() > len(frame)]
+    names = [name for name in names if frame[name].isna().sum() <= len(frame) / 10]
     for name in names:
-        if _dates(frame, name) is not None and len(np.unique(read_times(frame, name)[0])) > 2:
-            return name
+        if _dates(frame, name) is not None:
+            seconds = read_times(frame, name)[0]
+            if np.fmin.reduce(seconds) < np.fmax.reduce(seconds):
+                return name
     for name in names if len(names) > 1 else ():
         times = _clock(frame[name])
         if times is None and TIME.fullmatch(name) and is_numeric_dtype(frame[name]):
@@ -52,7 +54,7 @@ def read_times(frame: pd.DataFrame, name: str) -> tuple[Floats, bool, str | None
                 "Name another with --time, or write its dates as 2024-01-31."
             )
         return times, False, None
-    if not (times % DAY > 0).any():
+    if not (times > np.floor(times / DAY) * DAY).any():
         for other in frame.columns:
             if (clock := _clock(frame[other])) is not None:
                 return times + clock, True, other
@@ -74,7 +76,7 @@ def _seconds(stamps: pd.Series) -> Floats:
     if stamps.dt.tz is not None:
         local, utc = stamps.dt.tz_localize(None), stamps.dt.tz_convert(None)
         stamps = local if (local - utc).nunique() == 1 else utc
-    return floats((stamps - pd.Timestamp(0).as_unit("s")).dt.total_seconds())
+    return (stamps.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def _dates(frame: pd.DataFrame, name: str) -> Floats | None:
