@@ -7,6 +7,7 @@ import typer
 
 from tercel import __version__
 from tercel.cli import benchmark, compare, fit, forecast, inspect, predict
+from tercel.cli.app import serve
 from tercel.errors import TercelError
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ for _command in (
     benchmark.benchmark,
 ):
     app.command()(_command)
+app.command("app")(serve)
 
 
 def _version(asked: bool) -> None:

@@ -1,0 +1,41 @@
+"""The command `app`."""
+
+import signal
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tercel.errors import require_extra
+
+
+def serve(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="[default: any free port]")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="Each run gets a new folder in here.")
+    ] = Path("tercel-results"),
+) -> None:
+    """Do the same jobs in a browser, on this computer alone."""
+    require_extra("app", "flask")
+    from tercel.cli.terminal import note, say
+    from tercel.web.server import open_browser, serving
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with serving(out, port or 0) as (address, work):
+        try:
+            if port and f":{port}/" not in address:
+                note(f"Port {port} is busy or reserved, so a free one is used.")
+            note(f"Results are saved in {work.home}")
+            note("Keep this window open while you work; Ctrl-C ends Tercel. Its page is at:")
+            say(address)
+            if browser:
+                open_browser(address, work.scratch)
+            while True:
+                time.sleep(1)
+        except KeyboardInterrupt:
+            if work.active and work.active.running:
+                note("Saving the best so far. Press Ctrl-C again to abort.")

@@ -1,0 +1,69 @@
+"""From the page's fields to the options of a job. A field bears the name of its option."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from werkzeug.datastructures import MultiDict
+
+from tercel.errors import TercelError, unknown
+from tercel.jobs.compare import METHODS, names_in
+from tercel.jobs.options import READING
+
+Form = MultiDict[str, str]
+
+SHARED = ("population", "iterations", "cv", "time_limit", "test_size", "seed")
+FIELDS = {
+    "fit": (*SHARED, "split", "outliers", "refit"),
+    "compare": (*SHARED, "split", "outliers", "repeats"),
+    "forecast": (*SHARED, "horizon"),
+}
+NUMBERS = (*SHARED, "repeats", "horizon", "header")
+DEFAULTS = Form([("job", "fit"), *(("methods", name) for name in names_in(METHODS))])
+
+
+def reading_options(form: Form) -> dict[str, Any]:
+    return _filled(form, READING)
+
+
+def column_options(form: Form, columns: Collection[str]) -> dict[str, Any]:
+    """Choices of columns that the table no longer has, as after a change of sheet, lapse."""
+    roles = ["target", "time"] + ["group"] * (form.get("job") != "forecast")
+    named = {role: form[role] for role in roles if form.get(role) in columns}
+    lists = {
+        use: [n for n in columns if form.get(f"use:{n}") == use and n not in named.values()]
+        for use in ("keep", "drop")
+    }
+    lists["missing"] = re.findall(r"[^\s;；]+", form.get("missing", ""))
+    return named | {name: given for name, given in lists.items() if given}
+
+
+def job_options(form: Form, columns: Collection[str]) -> tuple[str, dict[str, Any]]:
+    job, options = form.get("job", ""), column_options(form, columns)
+    if job not in FIELDS:
+        raise unknown("job", job, FIELDS)
+    if job == "compare":
+        options["methods"] = names_in([*form.getlist("methods"), form.get("others", "")])
+        if not options["methods"]:
+            raise TercelError("No method is ticked. Tick those to compare.")
+    elif model := form.get("model"):
+        search = form.get("search", "auto")
+        options["method"] = f"{search}-{model}" if search else model
+    if job == "forecast" and (known := [n for n in form.getlist("known") if n in columns]):
+        options["known"] = known
+    return job, options | _filled(form, FIELDS[job]) | reading_options(form)
+
+
+def _filled(form: Form, names: Iterable[str]) -> dict[str, Any]:
+    return {name: _value(name, text) for name in names if (text := form.get(name, "").strip())}
+
+
+def _value(name: str, text: str) -> Any:
+    if name not in NUMBERS:
+        return True if name == "refit" else text
+    try:
+        number = float(text)
+    except ValueError:
+        flag = name.replace("_", "-")
+        raise TercelError(f"--{flag} cannot be {text!r}. Type a number, or nothing.") from None
+    return int(number) if number.is_integer() else number

@@ -1,0 +1,65 @@
+"""A saved model in hand, and its latest answers."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tercel.errors import TercelError
+from tercel.jobs.options import command_line
+from tercel.jobs.output import unused
+from tercel.jobs.predict import predict
+from tercel.predictor import Predictor
+from tercel.store import load
+from tercel.web.choices import Form, reading_options
+from tercel.web.trouble import noting
+from tercel.web.uploads import Upload
+
+
+class Predicting:
+    def __init__(self, source: Upload, origin: str) -> None:
+        self.source, self.origin = source, origin
+        self.key = secrets.token_hex(4)  # tells a form that was drawn for another model
+        self.model: Any = None
+        self.error: str | None = None
+        self.typed, self.reading = Form(), Form()
+        self.answer: dict[Any, Any] | None = None  # for the typed row
+        self.upload: Upload | None = None
+        self.written: dict[str, Any] | None = None  # for the upload
+        with noting(self, source):
+            self.model = load(source)
+
+    @property
+    def ranges(self) -> dict[int, tuple[float, float]] | None:
+        """Of the numeric inputs in training, by position. None if the model takes no lone row."""
+        if not isinstance(self.model, Predictor):
+            return None
+        recipe = self.model.neighbours.recipe
+        ends = zip(recipe.low, recipe.high, strict=True)
+        return dict(zip(recipe.numeric.tolist(), ends, strict=True))
+
+    def answer_row(self, form: Form) -> None:
+        self.typed, self.answer = form, None
+        with noting(self, self.source):
+            cells = [cell.strip() or None for cell in form.getlist("cell")]
+            if not any(cells):
+                raise TercelError("The row is empty. Type the values that you know.")
+            self.answer = self.model.predict_table([cells]).iloc[0].to_dict()
+
+    def answer_file(self, upload: Upload, form: Form, home: Path) -> None:
+        self.upload, self.reading, self.written = upload, form, None
+        with noting(self, upload):
+            reading, out = reading_options(form), unused(home / f"{upload.stem}-predictions.csv")
+            self.written = predict(self.source, upload, out, **reading) | {
+                "out": out,
+                "command": command_line("predict", [self.source, upload], reading),
+                "head": self._head(out),
+            }
+
+    def _head(self, path: Path) -> pd.DataFrame:
+        """The first rows, with the answers before the inputs."""
+        rows = pd.read_csv(path, nrows=6, keep_default_na=False, encoding="utf-8-sig")
+        if isinstance(self.model, Predictor):
+            return rows[[*rows.columns[-4:], *rows.columns[:-4][:30]]]
+        return rows

@@ -1,0 +1,146 @@
+"""Each request changes the workspace, and is answered with the page as it then stands."""
+
+import mimetypes
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from flask import Blueprint, Flask, Response, abort, render_template, request, send_file
+from werkzeug.exceptions import HTTPException
+
+from tercel import __version__
+from tercel.jobs.options import DEMO
+from tercel.settings import MODELS, SEARCHES
+from tercel.tables.limits import MOST_BYTES, check_size
+from tercel.web.choices import Form
+from tercel.web.guard import REPORT_POLICY, guard
+from tercel.web.predicting import Predicting
+from tercel.web.setup import Setup
+from tercel.web.trouble import explained
+from tercel.web.uploads import Upload
+from tercel.web.wording import FILTERS, LABELS
+from tercel.web.workspace import Workspace
+
+Item = TypeVar("Item")
+
+# The registry of Windows may give these other types, which a browser then refuses.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
+
+
+def create_app(work: Workspace, token: str) -> Flask:
+    app = Flask("tercel.web", static_url_path=f"/{token}/static")
+    app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
+    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.filters |= FILTERS
+    app.jinja_env.globals |= {"LABELS": LABELS, "MOST_BYTES": MOST_BYTES}
+    app.jinja_env.globals |= {"MODELS": MODELS, "SEARCHES": SEARCHES, "VERSION": __version__}
+    app.jinja_env.globals |= {"DEMO": DEMO, "work": work}
+    guard(app, token)
+    for routes in (_actions(work), _views(work)):
+        app.register_blueprint(routes, url_prefix=f"/{token}")
+    return app
+
+
+def _actions(work: Workspace) -> Blueprint:
+    routes, one_at_a_time = Blueprint("actions", __name__), threading.Lock()
+
+    @routes.get("/")
+    def page(change: Callable[[], None] = lambda: None) -> tuple[str, int]:
+        with one_at_a_time:
+            try:
+                change()
+                trouble = ""
+            except HTTPException:
+                raise
+            except Exception as error:
+                trouble = explained(error)
+            work.collect()
+            return render_template("page.html", trouble=trouble), 400 if trouble else 200
+
+    def action(change: Callable[[], None]) -> None:
+        routes.post(f"/{change.__name__}", endpoint=change.__name__)(partial(page, change))
+
+    def upload() -> Upload:
+        check_size(request.content_length or 0)
+        return Upload.receive(request.stream, request.args["name"], work.scratch)
+
+    @action
+    def table() -> None:
+        work.setup = Setup(upload())
+
+    @action
+    def demo() -> None:
+        work.setup = Setup(Upload(DEMO))
+
+    @action
+    def choose() -> None:
+        work.choose(Form(request.json))
+
+    @action
+    def start() -> None:
+        work.start(Form(request.json))
+
+    @action
+    def show() -> None:
+        work.show(_numbered(work.runs, request.args.get("run", 0, int)))
+
+    @action
+    def model() -> None:
+        source = upload()
+        work.predicting = Predicting(source, str(source))
+
+    @action
+    def row() -> None:
+        work.model_for(request.args.get("key")).answer_row(Form(request.json))
+
+    @action
+    def rows() -> None:
+        work.predict_file(work.model_for(request.args.get("key")), upload(), Form())
+
+    @action
+    def reread() -> None:
+        predicting = work.model_for(request.args.get("key"))
+        work.predict_file(predicting, predicting.upload or abort(404), Form(request.json))
+
+    return routes
+
+
+def _views(work: Workspace) -> Blueprint:
+    """These never wait for an action, such as the reading of a large file."""
+    routes = Blueprint("views", __name__)
+
+    @routes.get("/progress")
+    def progress() -> str:
+        run = work.active
+        return render_template("progress.html", run=run if run and run.running else None)
+
+    @routes.post("/stop")
+    def stop() -> str:
+        if run := work.active:
+            run.control.stop()
+        return progress()
+
+    @routes.get("/runs/<int:number>/<name>")
+    def result(number: int, name: str) -> Response:
+        run = _numbered(work.runs, number)
+        if name not in run.files:
+            abort(404)
+        response = send_file(run.folder / name, as_attachment=name != "report.html")
+        response.headers["Content-Security-Policy"] = REPORT_POLICY
+        return response
+
+    @routes.get("/predictions/<int:number>")
+    def predictions(number: int) -> Response:
+        return send_file(_numbered(work.predictions, number), as_attachment=True)
+
+    @routes.get(f"/{DEMO.name}")
+    def demo_table() -> Response:
+        return send_file(DEMO, as_attachment=True)
+
+    return routes
+
+
+def _numbered(items: Sequence[Item], number: int) -> Item:
+    return items[number - 1] if 1 <= number <= len(items) else abort(404)

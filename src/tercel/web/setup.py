@@ -1,0 +1,67 @@
+"""The table in hand, and what the user has chosen to do with it."""
+
+import secrets
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
+
+from tercel.errors import TercelError
+from tercel.jobs.inspect import inspect
+from tercel.jobs.options import command_line, frame_of
+from tercel.web.choices import DEFAULTS, Form, column_options, job_options, reading_options
+from tercel.web.trouble import noting
+from tercel.web.uploads import Upload
+
+
+class Setup:
+    """A table that cannot be read or inspected stays in hand, so that a choice can mend it."""
+
+    def __init__(self, upload: Upload) -> None:
+        self.upload = upload
+        self.key = secrets.token_hex(4)  # tells a form that was drawn for another table
+        self.sheets: list[str] = []
+        self.frame: pd.DataFrame | None = None
+        self.summary: dict[str, Any] | None = None  # as `tercel inspect --json`
+        self.error: str | None = None
+        self._read: dict[str, Any] = {}
+        self._inspected: dict[str, Any] = {}
+        self.choose(DEFAULTS)
+        if self.frame is not None:  # only then has the file passed the reader's limits
+            self.sheets = _sheets(upload)
+
+    @property
+    def columns(self) -> dict[str, None]:
+        return dict.fromkeys(() if self.frame is None else self.frame.columns)
+
+    def choose(self, form: Form) -> None:
+        """Reads and inspects anew only if a choice calls for it."""
+        self.form, frame, summary = form, self.frame, self.summary
+        with noting(self, self.upload):
+            reading = reading_options(form)
+            if frame is None or reading != self._read:
+                self.frame = self.summary = summary = None
+                self.frame, self._read = (frame := frame_of(self.upload, reading)), reading
+            columns = column_options(form, self.columns)
+            if summary is None or columns != self._inspected:
+                self.summary = None
+                self.summary, self._inspected = inspect(frame, **columns).to_dict(), columns
+
+    def plan(self) -> dict[str, str]:
+        """The `command` that the choices amount to, or their `error`."""
+        try:
+            job, options = job_options(self.form, self.columns)
+        except TercelError as error:
+            return {"error": str(error)}
+        return {"command": command_line(job, [self.upload], options)}
+
+
+def _sheets(upload: Upload) -> list[str]:
+    with (
+        suppress(CalamineError),
+        upload.path.open("rb") as stream,
+        CalamineWorkbook.from_filelike(stream) as book,
+    ):
+        return book.sheet_names
+    return []

@@ -1,0 +1,68 @@
+"""Values and messages as the page writes them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from tercel.metrics import figure
+
+LABELS = {
+    "sheet": "Sheet",
+    "header": "Header row",
+    "separator": "Separator",
+    "decimal": "Decimal mark",
+    "encoding": "Encoding",
+    "date_order": "Date order",
+    "missing": "Gap marks",
+    "target": "Target",
+    "time": "Time",
+    "group": "Group",
+    "keep": "Keep",
+    "drop": "Drop",
+    "model": "Model",
+    "search": "Search",
+    "horizon": "Steps ahead",
+    "known": "Known ahead",
+    "others": "Other methods",
+    "repeats": "Repeats",
+    "population": "Population",
+    "iterations": "Iterations",
+    "cv": "Folds",
+    "time_limit": "Time limit (s)",
+    "test_size": "Test size",
+    "split": "Split",
+    "outliers": "Outliers",
+    "seed": "Seed",
+}
+
+
+def advice(message: str) -> Markup:
+    """The message as text, with the page's fields in place of the command's options."""
+
+    def field(flag: re.Match[str]) -> str:
+        label = LABELS.get(flag[1].replace("-", "_"))
+        return f'<b class="field">{label}</b>' if label else flag[0]
+
+    return Markup(re.sub(r"(?<![^\s(])--([a-z-]+)", field, str(escape(message))))
+
+
+def cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.8g}" if isinstance(value, float) else str(value)[:200]
+
+
+def options(values: Iterable[str], blank: str, words: Mapping[str, str] = {}) -> dict[str, str]:
+    """Of a drop-down list, whose first option is no choice."""
+    return {"": blank} | {value: words.get(value, value) for value in values}
+
+
+FILTERS: dict[str, Any] = {
+    each.__name__: each for each in (advice, cell, enumerate, figure, options)
+}
+FILTERS["thousands"] = "{:,}".format
