@@ -1,8 +1,13 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+from tercel.cli import main
+from tercel.jobs.options import DEMO
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -38,3 +43,35 @@ def page(browser):
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         page.on("request", lambda request: page.requests.append(request.url))
         yield page
+
+
+@pytest.fixture(scope="session")
+def concrete():
+    """The demo table, shuffled."""
+    return pd.read_csv(DEMO).sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+@pytest.fixture(scope="session")
+def make_table():
+    """A smooth function of three of four inputs, with noise."""
+
+    def make(rows=200, seed=0, noise=0.1):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.uniform(1, 2, (rows, 4)), columns=list("abcd"))
+        signal = np.sin(5 * table.a) + 4 * (table.b - 1.5) ** 2 + table.c
+        return table.assign(y=signal + noise * rng.standard_normal(rows))
+
+    return make
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `tercel` in this process and a new folder. Gives its exit code, output and notes."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(each) for each in arguments])
+        return ending.value.code, *capsys.readouterr()
+
+    return run

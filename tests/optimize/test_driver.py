@@ -1,8 +1,6 @@
 import math
-import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from tercel import TercelError
@@ -77,19 +75,6 @@ def test_an_estimate_is_scored_again_when_more_is_asked():
     losses = [search.evaluate([point], "s", [bar])[0] for bar in (7.5, 2, 9, math.inf)]
     assert losses == [7.5, 7.5, valley(**point), valley(**point)]
     assert len(objective.calls) == 2
-
-
-@every_optimizer
-@pytest.mark.parametrize("stop", [30, 75])
-def test_a_resumed_search_equals_a_straight_one_and_repeats_no_work(name, stop):
-    whole, before, after = (Logged(rough=True) for _ in range(3))
-    straight = searched(whole, name, refine=True)
-    stopped = searched(before, name, refine=True, control=stopping_after(stop))
-    recorded = pickle.loads(pickle.dumps(stopped.trials))
-    resumed = searched(after, name, refine=True, recorded=recorded)
-    assert len(stopped.trials) == stop
-    pd.testing.assert_frame_equal(resumed.history(), straight.history())
-    assert before.calls + after.calls == whole.calls
 
 
 @every_optimizer

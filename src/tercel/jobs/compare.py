@@ -13,7 +13,7 @@ from tercel.jobs.options import (
     command_line,
     frame_of,
     sort_options,
-    test_frame_of,
+    tested_frame,
 )
 from tercel.jobs.output import publishing
 from tercel.jobs.running import RUNNING, Run
@@ -57,7 +57,7 @@ def compare(
     control.report("reading")
     frame = frame_of(table, reading)
     inspection = plan.inspect(frame)
-    test = test_frame_of(own.get("test"), inspection, reading)
+    test = tested_frame(own.get("test"), inspection, reading)
     contest = Contest(inspection, plan, test, methods, shared.seed, Leash(control))
     choices = vars(plan) | vars(shared) | {"methods": list(methods), "repeats": repeats}
     with run.working(control, [frame, test], choices) as control:

@@ -12,7 +12,7 @@ from tercel.jobs.options import (
     command_line,
     frame_of,
     sort_options,
-    test_frame_of,
+    tested_frame,
 )
 from tercel.jobs.output import beside, publishing
 from tercel.jobs.running import RUNNING, Run
@@ -46,7 +46,7 @@ def fit(
     control.report("reading")
     frame = frame_of(table, reading)
     inspection = plan.inspect(frame)
-    test = test_frame_of(own.get("test"), inspection, reading)
+    test = tested_frame(own.get("test"), inspection, reading)
     problem = pose(inspection, plan, tuning.seed, test)
     choices = vars(plan) | vars(tuning) | {"refit": refit}
     with run.working(control, [frame, test], choices) as control:

@@ -37,7 +37,7 @@ def frame_of(table: Table, reading: Mapping[str, Any]) -> pd.DataFrame:
     return table if isinstance(table, pd.DataFrame) else read_table(Path(table), **reading)
 
 
-def test_frame_of(
+def tested_frame(
     table: Table | None, inspection: Inspection, reading: Mapping[str, Any]
 ) -> pd.DataFrame | None:
     """A separate test table, whose columns are read as the training table's were."""

@@ -1,6 +1,7 @@
 """The `auto` search of the kernel models: scan a sample, then follow exact gradients."""
 
 import math
+import time
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -76,9 +77,12 @@ class _Descent:
         shares = (np.random.default_rng(seed).random(size) + np.outer(range(count), steps)) % 1
         points = box.low + shares * box.span
         candidates = [self.space.decode(point) for point in points]
-        losses = list(self.scorer.workers.map(_loss, [(rows, each) for each in candidates]))
-        for params, loss in zip(candidates, losses, strict=True):
-            self.search.record(params, loss, "scan", exact=False)
+        losses = []
+        for i, loss in enumerate(self.scorer.workers.map(_loss, [(rows, c) for c in candidates])):
+            losses.append(loss)
+            self.search.record(candidates[i], loss, "scan", exact=False)
+            if i >= 10 and self._expired():
+                break
         return _apart(points[np.argsort(losses, kind="stable")], 1.2)[:STARTS]
 
     def follow(self, starts: list[Floats], rows: int, probe: bool) -> list[Floats]:
@@ -136,7 +140,11 @@ class _Descent:
         params, names = self.space.decode(at), list(self.space.axes)
         folds = self.scorer.workers.shared
         tasks = [(i, rows, params, names) for i in range(len(folds))]
+        start = time.perf_counter()
         results = list(self.scorer.workers.map(_slopes, tasks))
+        # Allow for one more step on all rows, and for the final fit.
+        growth = (self.all_rows / rows) ** 2
+        self.scorer.finishing_seconds = 1.6 * growth * (time.perf_counter() - start)
         rates = self.space.rates(params)
         losses, slope, curvature = [], np.zeros(len(at)), np.zeros((len(at), len(at)))
         for fold, (predicted, slopes) in zip(folds, results, strict=True):

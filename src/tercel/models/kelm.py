@@ -86,15 +86,13 @@ class Kelm(Family):
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> Model:
         return fit_by_solver(make_kernel(self.kernel, params), x, y, params["C"], job)
 
-    def on_fold(self, x: Floats, y: Floats, x_held: Floats, job: Job) -> KernelFold:
-        return KernelFold(self.kernel, x, y, x_held)
-
     def scorer(self, data: Data, folds: Folds, job: Job) -> AbstractContextManager[Scorer]:
         rows, alone = max(len(fold.train) for fold in folds.parts), replace(job, n_jobs=1)
-        on_fold: Callable[..., FoldModel] = partial(self.on_fold, job=alone)
         task_bytes = 8 * rows**2
+        keep = 1.5 * len(folds.parts) * task_bytes <= solvers.budget(job)
+        on_fold: Callable[..., FoldModel] = partial(KernelFold, self.kernel, keep=keep)
         if solvers.choices(rows, job) != ("exact",):
-            on_fold = partial(super().on_fold, job=alone)
+            on_fold = partial(self.on_fold, job=alone)
             task_bytes = max(8 * solvers.side(rows, job) ** 2, 40 * nystrom.CENTRES**2)
         return cross_validation(on_fold, data, folds, solvers.jobs_within(job, task_bytes))
 

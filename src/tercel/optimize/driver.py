@@ -53,8 +53,7 @@ def key_of(params: Params) -> Hashable:
 class Search:
     """Minimises `objective(candidates, bars)`, which scores a batch lazily and in order.
 
-    The search ends when no more than `reserve` seconds are left. To resume one, pass its `trials`
-    as `recorded` and make the same calls: they answer in place of the objective.
+    The search ends when no more than `reserve` seconds are left.
     """
 
     def __init__(
@@ -62,7 +61,6 @@ class Search:
         objective: Objective,
         control: Control | None = None,
         reserve: float = 0.0,
-        recorded: Iterable[Trial] = (),
     ) -> None:
         self.objective = objective
         self.control = control or Control()
@@ -70,8 +68,6 @@ class Search:
         self.trials: list[Trial] = []
         self._best: Trial | None = None
         self._known: dict[Hashable, list[Trial]] = defaultdict(list)
-        for trial in recorded:
-            self._known[key_of(trial.params)].append(trial)
         self._stage, self._done = "", 0
         self._total: int | None = None
 

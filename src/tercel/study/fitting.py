@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tercel.arrays import Floats, Ints
+from tercel.arrays import Floats
 from tercel.control import Control
 from tercel.findings import Finding
-from tercel.job import Job
+from tercel.growing import fit_family
 from tercel.metrics import Metrics, metrics
 from tercel.predictor import Predictor
 from tercel.settings import Settings
-from tercel.space import Choice
 from tercel.study.air import air_measures, formula_baseline
 from tercel.study.design import Design
 from tercel.study.problem import Problem
+from tercel.study.refit import refitted
 from tercel.study.row_order import RowOrder, in_row_order, neighbour_correlation
 from tercel.study.verdict import Verdict, judge
 from tercel.training import Trained, train
-from tercel.tuning import family_of, fit_family
-from tercel.validation import Data, tied_rows
+from tercel.tuning import family_of
 
 LEVEL = 0.9
 MOST_SCORED = 5000  # training rows on which the training error is measured
@@ -104,17 +103,17 @@ def fit_study(
     sample = problem.train.take(
         np.arange(0, len(problem.train), 1 + len(problem.train) // MOST_SCORED)
     )
-    verdict, findings = (
-        judge(problem.test, predicted, baselines, settings.seed),
-        [*problem.findings],
-    )
+    verdict = judge(problem.test, predicted, baselines, settings.seed)
+    findings = [*problem.findings]
     if control.stopped:
         findings.append(
             Finding("stopped", (), "The run was stopped. This is its best model so far.")
         )
 
     row_order = None
-    if correlation is not None:
+    if correlation is not None and control.stopped:
+        verdict = verdict.doubted("Rows resemble their neighbours, and were not tested in order.")
+    elif correlation is not None:
         control.report("row order")
         row_order = in_row_order(
             problem, correlation, design, settings, control.share(0.4 if refit else 0.9)
@@ -150,38 +149,9 @@ def baseline_predictions(
     rivals = {} if settings.method == "linear" else {"linear": "linear"}
     if settings.search and settings.model != "linear":
         rivals["untuned"] = settings.model
-    job = Job(settings.seed, settings.n_jobs, control.share(0.2))
+    job = settings.job(control.share(0.2))
     for name, method in rivals.items():
         family = family_of(replace(settings, method=method))
         model = fit_family(family, problem.train, family.defaults(), job)
         predictions[name] = model.predict(problem.test.x)
     return predictions
-
-
-def refitted(problem: Problem, settings: Settings, trained: Trained, control: Control) -> Predictor:
-    """The same method and parameters, on the training and test rows together."""
-    control.report("refit")
-    first, second = problem.train, problem.test
-    frame = problem.inspection.frame.iloc[problem.train_rows]
-    frame = pd.concat([each[problem.schema.names] for each in (frame, problem.test_frame)])
-    schema = problem.schema.learn(frame, problem.inspection.missing_codes)
-    x, y = schema.encode(frame), np.concatenate([first.y, second.y])
-    groups = np.concatenate([_labels(first), _labels(first).max() + 1 + _labels(second)])
-    timed = first.times is not None and second.times is not None
-    times = np.concatenate([first.times, second.times]) if timed else None
-    data = Data(x, y, schema.levels, None if first.groups is None else groups, times)
-    data = replace(data, groups=tied_rows(x, y, data.groups))
-    if settings.search:
-        fixed = {name: Choice([value]) for name, value in trained.fit.params.items()}
-        settings = replace(settings, ranges=fixed, fitness="cv")
-    settings = replace(
-        settings, cv=len(trained.folds.parts) if trained.folds.kind == "shuffled" else 5
-    )
-    predictor = train(schema, data, problem.target, settings, control.unstoppable()).predictor
-    if not settings.search:
-        return predictor
-    return replace(predictor, about=predictor.about | {"description": trained.fit.description})
-
-
-def _labels(data: Data) -> Ints:
-    return np.arange(len(data)) if data.groups is None else data.groups

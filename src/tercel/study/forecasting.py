@@ -21,7 +21,7 @@ from tercel.study.air import air_measures
 from tercel.study.fitting import LEVEL
 from tercel.study.forecasting_backtest import Backtest, backtest
 from tercel.study.forecasting_training import train_steps
-from tercel.study.problem import _share
+from tercel.study.problem import share_of
 from tercel.study.verdict import Verdict
 from tercel.tables import Inspection
 
@@ -163,7 +163,7 @@ def forecast_study(
 def _last_training_tick(timeline: Timeline, test_size: float, horizon: int) -> int:
     target = timeline.inspection.frame[timeline.inspection.target]
     ticks = np.unique(timeline.ticks[target.notna().to_numpy()[timeline.rows]])
-    train = len(ticks) - max(1, round(_share(test_size, len(ticks)) * len(ticks)))
+    train = len(ticks) - max(1, round(share_of(test_size, len(ticks)) * len(ticks)))
     if train < LEAST_TIMES:
         raise TercelError(
             f"Too little history: there are {train} times to train on, and a forecast needs at "

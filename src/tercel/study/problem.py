@@ -66,7 +66,7 @@ def pose(
     kind = "group" if groups is not None else "random" if times is None else "ordered"
     whole = _data(inspection, _schema(inspection, rows), rows, groups, times)
     if test_table is None:
-        train, test = hold_out(whole, _share(design.test_size, len(rows)), seed)
+        train, test = hold_out(whole, share_of(design.test_size, len(rows)), seed)
         findings += _ties(whole, kind, len(rows) - len(train) - len(test))
     else:
         kind, train = "file", np.arange(len(rows))
@@ -148,7 +148,7 @@ def _times(
     return times
 
 
-def _share(size: float, rows: int) -> float:
+def share_of(size: float, rows: int) -> float:
     if not isinstance(size, Real) or not 0 < size < rows or (size > 1 and size != math.floor(size)):
         raise TercelError(
             f"The test size cannot be {size!r}. Give a share between 0 and 1, or a whole number "

@@ -10,7 +10,6 @@ import pandas as pd
 
 from tercel.control import Control
 from tercel.findings import Finding
-from tercel.job import Job
 from tercel.metrics import Metrics, figure, metrics
 from tercel.settings import Settings
 from tercel.study.design import Design
@@ -52,11 +51,10 @@ def _scores(test: Metrics) -> str:
 
 def neighbour_correlation(problem: Problem) -> float | None:
     """The correlation, where it is strong enough to make a shuffled split suspect."""
-    if problem.split != "random" or len(problem.train) < 3 * LEAST_ROWS:
+    if problem.split != "random" or problem.inspection.time:
         return None
-    y = problem.inspection.frame[problem.target].to_numpy(float)
-    groups = problem.train.groups
-    y = y if groups is None else problem.train.y[~pd.Series(groups).duplicated()]
+    y, groups = problem.train.y, problem.train.groups
+    y = y if groups is None else y[~pd.Series(groups).duplicated()]
     if len(y) < 3 * LEAST_ROWS or (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all():
         return None  # a table sorted by its target has no order of its own
     ranks = pd.Series(y).rank().to_numpy() - (len(y) + 1) / 2
@@ -68,13 +66,14 @@ def in_row_order(
     problem: Problem, correlation: float, design: Design, settings: Settings, control: Control
 ) -> RowOrder:
     """Tune again, by the model's fastest search, on earlier rows alone; test on the last ones."""
-    inspection = replace(problem.inspection, times=None)
-    ordered = pose(inspection, replace(design, split="ordered", outliers=None), settings.seed)
+    ordered = pose(
+        problem.inspection, replace(design, split="ordered", outliers=None), settings.seed
+    )
     rows = np.random.default_rng(settings.seed).permutation(len(ordered.train))[:MOST_ROWS]
     train = ordered.train.take(np.sort(rows))
     method = f"auto-{settings.model}" if settings.search else settings.method
     quick = replace(settings, method=method, fitness="cv")
-    job = Job(settings.seed, settings.n_jobs, control)
+    job = settings.job(control)
     model = tune(train, make_folds(train, 5, settings.seed), quick, job).model
     test = ordered.test.take(np.arange(0, len(ordered.test), 1 + len(ordered.test) // 10_000))
     return RowOrder(correlation, method, len(train), metrics(test.y, model.predict(test.x)))
