@@ -49,7 +49,7 @@ def compare(file: File, *, as_json: Json = False, **options: Any) -> None:
     if as_json:
         terminal.say_json(result.to_dict() | {"out": str(out)})
     else:
-        table = summary_table(result)
+        table = summary_table(result, brief=True)
         terminal.say("\n".join([*result.protocol, "", table.title]))
         terminal.say_table(table.header, table.rows)
         terminal.say_findings(result.findings)

@@ -43,16 +43,20 @@ def write_comparison(
     write_page("compare.html", folder, figures, command=command, seed=seed, data=data, **context)
 
 
-def summary_table(result: Comparison) -> Table:
+def summary_table(result: Comparison, brief: bool = False) -> Table:
+    """`brief` fits a terminal: it gives the spread of the RMSE alone, and no evaluations."""
+    spreads = {name: result.summary[f"{name}_std"] for name in (["rmse"] if brief else MEASURES)}
     columns = [
         result.summary["method"],
         _alike(result.summary["validation"]),
-        *(_alike(result.summary[name], result.summary[f"{name}_std"]) for name in MEASURES),
+        *(_alike(result.summary[name], spreads.get(name)) for name in MEASURES),
         result.summary["rank"].map("{:.1f}".format),
         result.summary["evaluations"].map("{:,.0f}".format),
         result.summary["seconds"].map(lambda each: f"{each:.2f}" if each >= 0.01 else "<0.01"),
     ]
     header = ["Method", "Validation", *MEASURES.values(), "Rank", "Evaluations", "Seconds"]
+    if brief:
+        del columns[-2], header[-2]
     spread = f": mean ± standard deviation of {result.repeats} repeats" * (result.repeats > 1)
     title = f"Test errors for {result.problem.target}{spread}"
     return Table(title, header, [list(row) for row in zip(*columns, strict=True)])

@@ -110,15 +110,16 @@ def _outcome(problem: Problem, settings: Settings, control: Control) -> Outcome:
     predicted = fit.model.predict(test.x)
     if not np.isfinite(rmse(test.y, predicted) + fit.cv_rmse):
         raise TercelError("Its predictions are not finite. Check the data for extreme values.")
-    kept = np.unique(np.linspace(0, len(fit.history) - 1, CURVE_POINTS).round().astype(int))
+    tried = fit.history[fit.history["stage"] != "confirm"]  # on a large table, of the best alone
+    kept = np.unique(np.linspace(0, len(tried) - 1, CURVE_POINTS).round().astype(int))
     return Outcome(
         validation=float(fit.cv_rmse),
         test=metrics(test.y, predicted),
         without_block=_without_blocks(test, predicted),
-        evaluations=len(fit.history),
+        evaluations=len(tried),
         seconds=seconds,
         params=fit.params,
-        curve=fit.history[["evaluation", "best"]].iloc[kept].dropna().to_numpy().tolist(),
+        curve=tried[["evaluation", "best"]].iloc[kept].dropna().to_numpy().tolist(),
         split=zlib.crc32(problem.train_rows.tobytes()),
         test_to_train=len(test) / len(train),
     )

@@ -8,17 +8,19 @@ from tercel.findings import Finding
 from tercel.metrics import figure
 from tercel.optimize import OPTIMIZERS
 from tercel.settings import Method, Settings
+from tercel.study.comparison_runs import REDRAWN
 from tercel.study.problem import Problem
 from tercel.study.row_order import neighbour_correlation
+from tercel.study.verdict import LEAST_R2
 
 
 def protocol(problem: Problem, methods: Sequence[Settings], repeats: int) -> list[str]:
-    if problem.split in ("random", "group"):
+    if problem.split in REDRAWN:
         varied = "Each repeat draws a new split, which all methods share."
         test = "paired t-tests with Nadeau and Bengio's correction for overlapping splits"
     else:
         varied = "Each repeat has these same rows and a new seed, so ± shows the seed's part alone."
-        test = "paired t-tests that allow for the seed and, by a block jackknife, for the test rows"
+        test = "paired t-tests that allow for the luck of the seed and of the rows"
     count = f"{repeats} repeat{'s' * (repeats > 1)}"
     said = [f"{count} of {problem.split_summary()['description']} {varied}"]
     if any(each.search in OPTIMIZERS for each in methods):
@@ -35,8 +37,10 @@ def conclude(summary: pd.DataFrame, pairs: pd.DataFrame) -> list[str]:
     winner = first["method"]
     said = [
         f"{winner} has the lowest validation RMSE, {figure(first['validation'])}. "
-        f"Its test RMSE is {figure(first['rmse'])}."
+        f"On the test rows, its RMSE is {figure(first['rmse'])}."
     ]
+    if first["r2"] < LEAST_R2:
+        said.append(f"With R² {first['r2']:.2f}, it does not clearly beat a constant there.")
     if pairs.empty:
         return said
     if pairs["p"].isna().all():
@@ -49,7 +53,7 @@ def conclude(summary: pd.DataFrame, pairs: pd.DataFrame) -> list[str]:
         return "really worse than" if (rival, method) in real else "not clearly different from"
 
     for standing, rivals in _sorted((against(winner, each), each) for each in methods[1:]):
-        said.append(f"On the test rows, it is {standing} {rivals}.")
+        said.append(f"It is {standing} {rivals}.")
     searches = [
         (f"{against(name, control)} random search", name)
         for name, (search, model) in zip(methods, map(Method.parse, methods), strict=True)
