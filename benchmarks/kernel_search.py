@@ -74,7 +74,7 @@ def by_optuna(x, y):
 
 
 def by_himalaya(x, y):
-    """13 widths by 21 penalties. It scales once, so its choice is scored again as the others are."""
+    """13 widths by 21 penalties. It scales once, so its choice is scored anew like the others."""
     from himalaya.kernel_ridge import KernelRidgeCV
 
     def search():
