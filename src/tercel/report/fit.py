@@ -1,6 +1,6 @@
 """The report of `fit`: which figures a result gets, and what its page is told."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +33,8 @@ def write_fit_report(result: FitResult, folder: Path, command: str) -> None:
         data=[problem.inspection.whole, *[problem.test_frame] * (problem.split == "file")],
         result=result,
         explanation=explanation,
-        params=dict(_flattened(fit.params)),
-        steps=fit.history[fit.history["exact"]].drop(columns=[c for c in COLUMNS if c != "loss"]),
+        params={name: _written(value) for name, value in fit.params.items()},
+        members=_members(fit.history),
         unlettered=_unlettered(problem, explanation),
     )
 
@@ -89,12 +89,15 @@ def _places(problem: Problem) -> tuple[Any, str]:
     return np.arange(1, len(problem.test) + 1), "Test row"
 
 
-def _flattened(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Lists, such as a scale for each input, are left to result.json."""
-    for name, value in params.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}: ")
-        elif isinstance(value, float):  # with its point: to a forest, 1.0 and 1 differ
-            yield f"{prefix}{name}", str(float(f"{value:.4g}"))
-        elif not isinstance(value, list | tuple):
-            yield f"{prefix}{name}", "default" if value is None else value
+def _members(history: pd.DataFrame) -> pd.DataFrame:
+    """For a blend, whose history lists its members in place of candidates."""
+    members = history[history["exact"]]
+    named = members.drop(columns=list(COLUMNS)).rename(columns=str.capitalize)
+    return named.assign(**{"Validation RMSE": members["loss"]})
+
+
+def _written(value: Any) -> Any:
+    """A parameter. A float keeps its point: to a forest, 1.0 and 1 differ."""
+    if isinstance(value, float):
+        return str(float(f"{value:.4g}"))
+    return "default" if value is None else value

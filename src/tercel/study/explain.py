@@ -21,7 +21,7 @@ from tercel.study.problem import Problem
 from tercel.validation import Data
 from tercel.workers import Workers
 
-SCREENING, SHUFFLING, MOVING = 6000, 9000, 4000  # the rows that each step may predict
+SCREENING, SHUFFLING, MOVING = 4800, 7200, 3000  # the rows that each step may predict
 SAMPLE = 2000  # training rows for correlations and effects
 MOST_CELLS = 2**21  # in one batch of predictions
 REPEATS = 5
