@@ -133,7 +133,7 @@ class Gpr(_Borrowed):
     most_rows = 5_000
 
     def space(self, rows: int, columns: int) -> Space:
-        return Space({"sigma": Log(0.05, 50), "noise": Log(1e-6, 1, least=1e-8)})
+        return Space({"sigma": Log(0.1, 10), "noise": Log(1e-5, 1, least=1e-8)})
 
     def defaults(self) -> Params:
         return {"sigma": None, "noise": None}
@@ -175,7 +175,9 @@ class Bp(_Borrowed):
     title = "back-propagation network"
 
     def space(self, rows: int, columns: int) -> Space:
-        return Space({"n_hidden": Integer(2, 40, least=1, most=100), "alpha": Log(1e-3, 10)})
+        return Space(
+            {"n_hidden": Integer(2, 40, least=1, most=100), "alpha": Log(1e-3, 10, least=1e-5)}
+        )
 
     def defaults(self) -> Params:
         return {"n_hidden": 10, "alpha": 0.1}

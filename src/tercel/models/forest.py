@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tercel.fitted.trees import ForestModel, Tree
 from tercel.job import Job
 from tercel.models.base import Family
 from tercel.models.forest_growth import DEFAULTS, Grower, Nodes, Shape
-from tercel.models.forest_scoring import ForestScorer, make_sites
+from tercel.models.forest_scoring import ForestScorer, Nursery, make_sites
 from tercel.optimize import Search
 from tercel.scoring import Scorer
 from tercel.space import Integer, Real, Space
@@ -36,7 +37,7 @@ class Forest(Family):
     def space(self, rows: int, columns: int) -> Space:
         return Space(
             {
-                "n_estimators": Integer(30, 300),
+                "n_estimators": Integer(100, 300),  # fewer trees could win only by luck
                 "max_depth": Integer(2, 30, least=1, most=60),
                 "min_samples_split": Integer(2, 20, most=100),
                 "min_samples_leaf": Integer(1, 10, most=50),
@@ -48,22 +49,15 @@ class Forest(Family):
         return dict(DEFAULTS)
 
     def fit(self, x: Floats, y: Floats, params: Params, job: Job) -> ForestModel:
-        """The first batch of trees always grows, and each other one if there is time for it."""
+        """Short of time, it keeps the batches of trees that it has, and at least one."""
         shape, grower = Shape.of(params, x.shape[1]), Grower(x, y, job.seed)
-        slowest = 0.0
-
-        def grow(grower: Grower, first: int) -> ForestModel | None:
-            nonlocal slowest
-            if first and job.control.expired(slowest):
-                return None
-            start, numbers = time.perf_counter(), range(first, shape.trees)[: grower.batch]
-            grown = grower.grow(shape.growth, numbers)
-            trees, gains = zip(*(_cut(tree, shape) for tree, _ in grown), strict=True)
-            slowest = max(slowest, time.perf_counter() - start)
-            return ForestModel.join(trees, x.shape[1], 0, impurity=sum(gains))
-
+        batches = []
         with Workers(grower, job.n_jobs) as workers:
-            batches = list(filter(None, workers.map(grow, range(0, shape.trees, grower.batch))))
+            firsts = range(0, shape.trees, grower.batch)
+            for batch, seconds in workers.map(partial(_grow, shape), firsts):
+                batches.append(batch)
+                if job.control.expired(2 * seconds):  # for the next batch, and one in flight
+                    break
         sizes = np.concatenate([each.sizes for each in batches])
         feature = np.concatenate([each.feature for each in batches])
         number = np.concatenate([each.number for each in batches])
@@ -73,7 +67,7 @@ class Forest(Family):
 
     @contextmanager
     def scorer(self, data: Data, folds: Folds, job: Job) -> Iterator[ForestScorer]:
-        with Workers(make_sites(data, folds, job.seed), job.n_jobs) as workers:
+        with Workers(Nursery(make_sites(data, folds, job.seed)), job.n_jobs) as workers:
             yield ForestScorer(workers, data.y, folds, job)
 
     def search_quickly(self, search: Search, scorer: Scorer, space: Space, seed: int) -> Space:
@@ -88,6 +82,15 @@ class Forest(Family):
     def extras(self, model: Model) -> Params:
         forests = (part for part in model.parts() if isinstance(part, ForestModel))
         return {"impurity": next(forests).impurity.tolist()}
+
+
+def _grow(shape: Shape, grower: Grower, first: int) -> tuple[ForestModel, float]:
+    """The sum of a batch of cut trees, and the seconds that it took."""
+    start, numbers = time.perf_counter(), range(first, shape.trees)[: grower.batch]
+    cuts = (_cut(tree, shape) for tree, _ in grower.grow(shape.growth, numbers))
+    trees, gains = zip(*cuts, strict=True)
+    batch = ForestModel.join(trees, grower.x.shape[1], 0, impurity=sum(gains))
+    return batch, time.perf_counter() - start
 
 
 def _cut(grown: Any, shape: Shape) -> tuple[Tree, Floats]:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +80,32 @@ class Stand(NamedTuple):
         return np.array([np.bincount(rows, values, held), np.bincount(rows, minlength=held)])
 
 
+class Nursery:
+    """The sites, and the stands that each process has grown on them so far."""
+
+    def __init__(self, sites: list[Site]) -> None:
+        self.sites, self.batch = sites, min(site.grower.batch for site in sites)
+
+    @cached_property
+    def stand(self) -> Callable[[int, Growth, int], Stand]:
+        sites, batch = self.sites, self.batch  # not self: a cycle would hold the memory for long
+        # A tree has under two nodes of 16 bytes for each row drawn, and 8 bytes for each held row.
+        tree_bytes = max(32 * site.grower.draws + 8 * len(site.held) for site in sites)
+
+        @lru_cache(KEPT_BYTES // (batch * tree_bytes))
+        def stand(site: int, growth: Growth, first: int) -> Stand:
+            return Stand.grow(sites[site], growth, range(first, first + batch))
+
+        return stand
+
+
+def _vote(shape: Shape, nursery: Nursery, task: tuple[int, int]) -> tuple[Floats, float]:
+    first, site = task
+    stand = nursery.stand(site, shape.growth, first)
+    trees = min(nursery.batch, shape.trees - first)
+    return stand.votes(shape, trees, len(nursery.sites[site].held)), stand.seconds
+
+
 class _Outcome(NamedTuple):
     loss: float
     held_out: Floats
@@ -87,22 +114,12 @@ class _Outcome(NamedTuple):
 
 
 class ForestScorer:
-    def __init__(self, workers: Workers[list[Site]], y: Floats, folds: Folds, job: Job) -> None:
-        self.workers, self.sites = workers, workers.shared
+    def __init__(self, workers: Workers[Nursery], y: Floats, folds: Folds, job: Job) -> None:
+        self.workers, self.sites = workers, workers.shared.sites
         self.y, self.folds, self.control = y, folds, job.control
         self.finishing_seconds = 0.0
         self.records: Floats = np.empty(0)
         self._best: tuple[Params, _Outcome] | None = None
-        self._batch = min(site.grower.batch for site in self.sites)
-        # A tree has under two nodes of 16 bytes for each row drawn, and 8 bytes for each held row.
-        tree_bytes = max(32 * site.grower.draws + 8 * len(site.held) for site in self.sites)
-        sites, batch = self.sites, self._batch
-
-        @lru_cache(KEPT_BYTES // (batch * tree_bytes))
-        def stand(site: int, growth: Growth, first: int) -> Stand:
-            return Stand.grow(sites[site], growth, range(first, first + batch))
-
-        self._stand = stand
 
     def __call__(self, candidates: list[Params], bars: list[float]) -> Iterator[Score]:
         for params in candidates:
@@ -111,6 +128,8 @@ class ForestScorer:
             exact = outcome.complete or self._best is None
             if exact and outcome.loss < (self._best[1].loss if self._best else math.inf):
                 self._best, self.finishing_seconds = (params, outcome), outcome.refit_seconds
+            if not outcome.complete:  # which ends the search
+                self.finishing_seconds = self.control.remaining()
             yield Score(outcome.loss, exact)
 
     def held_out(self, params: Params) -> tuple[float, Floats]:
@@ -120,15 +139,8 @@ class ForestScorer:
 
     def _try(self, params: Params) -> _Outcome:
         shape = Shape.of(params, self.sites[0].x_held.shape[1])
-
-        def vote(sites: list[Site], task: tuple[int, int]) -> tuple[Floats, float]:
-            first, site = task
-            stand = self._stand(site, shape.growth, first)
-            trees = min(self._batch, shape.trees - first)
-            return stand.votes(shape, trees, len(sites[site].held)), stand.seconds
-
-        firsts = range(0, shape.trees, self._batch)
-        results = self.workers.map(vote, [(i, k) for i in firsts for k in range(len(self.sites))])
+        firsts = range(0, shape.trees, self.workers.shared.batch)
+        results = self.workers.map(partial(_vote, shape), product(firsts, range(len(self.sites))))
         votes: list[Floats] = [np.zeros((2, len(site.held))) for site in self.sites]
         refit_seconds, complete = 0.0, True
         for first in firsts:
