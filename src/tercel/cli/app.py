@@ -24,7 +24,9 @@ def serve(
     from tercel.cli.terminal import note, say
     from tercel.web.server import open_browser, serving
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # as Ctrl-C, so that uploads are deleted
+            signal.signal(ending, signal.default_int_handler)
     with serving(out, port or 0) as (address, work):
         try:
             if port and f":{port}/" not in address:

@@ -31,7 +31,7 @@ def column_options(form: Form, columns: Collection[str]) -> dict[str, Any]:
     roles = ["target", "time"] + ["group"] * (form.get("job") != "forecast")
     named = {role: form[role] for role in roles if form.get(role) in columns}
     lists = {
-        use: [n for n in columns if form.get(f"use:{n}") == use and n not in named.values()]
+        use: [name for name in columns if form.get(f"use:{name}") == use]
         for use in ("keep", "drop")
     }
     lists["missing"] = re.findall(r"[^\s;；]+", form.get("missing", ""))

@@ -7,18 +7,21 @@ from typing import Any
 import pandas as pd
 
 from tercel.errors import TercelError
-from tercel.jobs.options import command_line
+from tercel.jobs.options import Place, command_line
 from tercel.jobs.output import unused
 from tercel.jobs.predict import predict
+from tercel.metrics import figure
 from tercel.predictor import Predictor
 from tercel.store import load
 from tercel.web.choices import Form, reading_options
 from tercel.web.trouble import noting
 from tercel.web.uploads import Upload
 
+NUMBERS = ["prediction", "lower", "upper"]
+
 
 class Predicting:
-    def __init__(self, source: Upload, origin: str) -> None:
+    def __init__(self, source: Place, origin: str) -> None:
         self.source, self.origin = source, origin
         self.key = secrets.token_hex(4)  # tells a form that was drawn for another model
         self.model: Any = None
@@ -39,8 +42,11 @@ class Predicting:
         ends = zip(recipe.low, recipe.high, strict=True)
         return dict(zip(recipe.numeric.tolist(), ends, strict=True))
 
-    def answer_row(self, form: Form) -> None:
+    def edit_row(self, form: Form) -> None:
         self.typed, self.answer = form, None
+
+    def answer_row(self, form: Form) -> None:
+        self.edit_row(form)
         with noting(self, self.source):
             cells = [cell.strip() or None for cell in form.getlist("cell")]
             if not any(cells):
@@ -59,7 +65,8 @@ class Predicting:
 
     def _head(self, path: Path) -> pd.DataFrame:
         """The first rows, with the answers before the inputs."""
-        rows = pd.read_csv(path, nrows=6, keep_default_na=False, encoding="utf-8-sig")
+        rows = pd.read_csv(path, nrows=6, dtype=str, na_filter=False, encoding="utf-8-sig")
+        rows[NUMBERS] = rows[NUMBERS].map(lambda text: figure(float(text or "nan")))
         if isinstance(self.model, Predictor):
             return rows[[*rows.columns[-4:], *rows.columns[:-4][:30]]]
         return rows

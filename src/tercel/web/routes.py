@@ -34,9 +34,8 @@ def create_app(work: Workspace, token: str) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= FILTERS
-    app.jinja_env.globals |= {"LABELS": LABELS, "MOST_BYTES": MOST_BYTES}
-    app.jinja_env.globals |= {"MODELS": MODELS, "SEARCHES": SEARCHES, "VERSION": __version__}
-    app.jinja_env.globals |= {"DEMO": DEMO, "work": work}
+    app.jinja_env.globals.update(work=work, LABELS=LABELS, MODELS=MODELS, SEARCHES=SEARCHES)
+    app.jinja_env.globals.update(DEMO=DEMO, MOST_BYTES=MOST_BYTES, VERSION=__version__)
     guard(app, token)
     for routes in (_actions(work), _views(work)):
         app.register_blueprint(routes, url_prefix=f"/{token}")
@@ -66,6 +65,9 @@ def _actions(work: Workspace) -> Blueprint:
         check_size(request.content_length or 0)
         return Upload.receive(request.stream, request.args["name"], work.scratch)
 
+    def in_hand() -> Predicting:
+        return work.model_for(request.args.get("key"))
+
     @action
     def table() -> None:
         work.setup = Setup(upload())
@@ -92,16 +94,20 @@ def _actions(work: Workspace) -> Blueprint:
         work.predicting = Predicting(source, str(source))
 
     @action
+    def edit() -> None:
+        in_hand().edit_row(Form(request.json))
+
+    @action
     def row() -> None:
-        work.model_for(request.args.get("key")).answer_row(Form(request.json))
+        in_hand().answer_row(Form(request.json))
 
     @action
     def rows() -> None:
-        work.predict_file(work.model_for(request.args.get("key")), upload(), Form())
+        work.predict_file(in_hand(), upload(), Form())
 
     @action
     def reread() -> None:
-        predicting = work.model_for(request.args.get("key"))
+        predicting = in_hand()
         work.predict_file(predicting, predicting.upload or abort(404), Form(request.json))
 
     return routes
@@ -118,7 +124,7 @@ def _views(work: Workspace) -> Blueprint:
 
     @routes.post("/stop")
     def stop() -> str:
-        if run := work.active:
+        if (run := work.active) and run.running:
             run.control.stop()
         return progress()
 

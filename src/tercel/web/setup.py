@@ -14,6 +14,8 @@ from tercel.web.choices import DEFAULTS, Form, column_options, job_options, read
 from tercel.web.trouble import noting
 from tercel.web.uploads import Upload
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
 
 class Setup:
     """A table that cannot be read or inspected stays in hand, so that a choice can mend it."""
@@ -28,7 +30,8 @@ class Setup:
         self._read: dict[str, Any] = {}
         self._inspected: dict[str, Any] = {}
         self.choose(DEFAULTS)
-        if self.frame is not None:  # only then has the file passed the reader's limits
+        # A file that was read is within the reader's limits.
+        if self.frame is not None and upload.path.suffix.lower() in WORKBOOKS:
             self.sheets = _sheets(upload)
 
     @property
@@ -38,6 +41,8 @@ class Setup:
     def choose(self, form: Form) -> None:
         """Reads and inspects anew only if a choice calls for it."""
         self.form, frame, summary = form, self.frame, self.summary
+        if summary and form.get(f"use:{summary['target']['name']}") == "keep":
+            form["target"] = form.get("target") or summary["target"]["name"]  # or it would move
         with noting(self, self.upload):
             reading = reading_options(form)
             if frame is None or reading != self._read:
@@ -58,10 +63,6 @@ class Setup:
 
 
 def _sheets(upload: Upload) -> list[str]:
-    with (
-        suppress(CalamineError),
-        upload.path.open("rb") as stream,
-        CalamineWorkbook.from_filelike(stream) as book,
-    ):
+    with suppress(CalamineError), CalamineWorkbook.from_path(upload.path) as book:
         return book.sheet_names
     return []

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tercel.errors import TercelError
-from tercel.web.uploads import Upload
+from tercel.jobs.options import Place
 
 
 def explained(error: Exception) -> str:
@@ -25,10 +25,10 @@ def explained(error: Exception) -> str:
 
 
 @contextmanager
-def noting(owner: Any, upload: Upload) -> Iterator[None]:
+def noting(owner: Any, file: Place) -> Iterator[None]:
     """Keeps what goes wrong in `owner.error`, where the page finds it after a reload too."""
     owner.error = None
     try:
         yield
     except Exception as error:
-        owner.error = explained(error).replace(os.fspath(upload), str(upload))
+        owner.error = explained(error).replace(os.fspath(file), str(file))

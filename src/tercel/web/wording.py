@@ -54,7 +54,7 @@ def cell(value: Any) -> str:
         return ""
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return f"{value:.8g}" if isinstance(value, float) else str(value)[:200]
+    return f"{value:.10g}" if isinstance(value, float) else str(value)[:200]
 
 
 def options(values: Iterable[str], blank: str, words: Mapping[str, str] = {}) -> dict[str, str]:

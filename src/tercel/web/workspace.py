@@ -49,7 +49,7 @@ class Workspace:
         self.shown = run
         if MODEL in run.files:
             origin = f"run {self.runs.index(run) + 1}"
-            self.predicting = Predicting(Upload(run.folder / MODEL), origin)
+            self.predicting = Predicting(run.folder / MODEL, origin)
 
     def model_for(self, key: str | None) -> Predicting:
         if self.predicting is None or key != self.predicting.key:

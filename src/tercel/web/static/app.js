@@ -86,10 +86,14 @@ document.addEventListener("submit", (event) => {
   if (event.target.dataset.submit) send(event.target.dataset.submit, event.target);
 });
 
-document.addEventListener("click", async ({ target }) => {
+document.addEventListener("click", async ({ target, detail }) => {
+  if (detail > 1) return; // the second click of a double one
   const { post: url, then, stop, copy } = target.dataset;
   if (url) await send(url, target.form);
-  if (then) byId(then).scrollIntoView(), byId(`${then}-title`).focus({ preventScroll: true });
+  if (then) {
+    byId(then).scrollIntoView();
+    byId(`${then}-title`).focus();
+  }
   if (stop !== undefined) ask("stop", { method: "POST" });
   if (copy !== undefined) {
     getSelection().selectAllChildren(target.previousElementSibling);
