@@ -42,11 +42,13 @@ _SPELLINGS = {  # without case, marks or units; of two for one pollutant, the fi
     "SO2": ["so2|sul(ph|f)urdioxide|二氧化硫(so2)?"],
     "NO2": ["no2|nitrogendioxide|二氧化氮(no2)?"],
     "CO": ["co|carbonmonoxide|一氧化碳(co)?"],
-    "O3": [f"{_OZONE}+8(h|hr|小时)?(24h)?|mda8{_OZONE}?|{_OZONE}mda8", f"{_OZONE}+"],
+    "O3": [f"{_OZONE}+8(h|hr|小时)?|mda8{_OZONE}?|{_OZONE}mda8", f"{_OZONE}+"],
     "O3_1h": [f"{_OZONE}+1(h|hr|小时)"],
 }
 _UNIT = re.compile(r"([muμ]g/?m3|[毫微]克/?每?立方米)")
-_FILLER = re.compile(r"[\W_]|concentration|daily|mean|avg|max|日?平?均值?|日?最大|滑动|浓度|含量")
+_FILLER = re.compile(
+    r"[\W_]|24h|concentration|daily|mean|avg|max|日?平?均值?|日?最大|滑动|浓度|含量"
+)
 
 
 def daily(concentrations: Any, edition: int | None = None, dates: Any = None) -> pd.DataFrame:

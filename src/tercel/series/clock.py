@@ -49,7 +49,7 @@ class Clock(Part, tag="clock"):
     @classmethod
     def _of_dates(cls, times: Floats, step: float) -> Self:
         days, months = _dates(times, "D"), round(12 * step / YEAR)
-        fixed = np.mean(np.diff(times) == step) > 0.9  # such as every 30 days
+        fixed = np.mean(np.diff(times) % step == 0) > 0.9  # such as every 30 days
         if abs(12 * step / YEAR - months) < 0.05 * months and not fixed:
             ends = np.mean(_dates(times + DAY, "M") > _dates(times, "M")) > 0.5
             into = np.sort(times - _seconds(_dates(times, "M")))[len(times) // 2]
