@@ -90,6 +90,8 @@ def test_from_upload_to_a_downloaded_model_and_predictions(tab, served, make_tab
 
     hand_in(tab, "Open a saved model", "模型.tercel", saved.read_bytes())
     expect(tab.locator("#predict")).to_contain_text("By the model of 模型.tercel")
+    press(tab, "Predict this row")
+    expect(tab.locator("#predict form .error")).to_contain_text("The row is empty")
     for i, value in enumerate(table.iloc[0, :4]):
         tab.locator("input[name=cell]").nth(i).fill(str(value))
     tab.locator("select[name=cell]").select_option("east")
@@ -206,6 +208,7 @@ def test_the_page_opens_through_a_private_file_and_cannot_be_framed(tab, served,
     tab.goto(door, wait_until="commit")
     tab.wait_for_url(address)
     press(tab, "Use the demo")
+    expect(tab.get_by_role("button", name="Use the demo")).to_be_focused()
     expect(tab.locator("th.target b")).to_have_text("compressive_strength")
 
     framing = work.scratch / "framing.html"

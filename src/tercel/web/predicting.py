@@ -1,6 +1,7 @@
 """A saved model in hand, and its latest answers."""
 
 import secrets
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,20 @@ from tercel.web.uploads import Upload
 NUMBERS = ["prediction", "lower", "upper"]
 
 
+@dataclass
+class Row:
+    cells: list[str]  # as typed
+    answer: dict[Any, Any] | None = None
+    error: str | None = None
+
+
 class Predicting:
     def __init__(self, source: Place, origin: str) -> None:
         self.source, self.origin = source, origin
         self.key = secrets.token_hex(4)  # tells a form that was drawn for another model
         self.model: Any = None
         self.error: str | None = None
-        self.typed, self.reading = Form(), Form()
-        self.answer: dict[Any, Any] | None = None  # for the typed row
+        self.row, self.reading = Row([]), Form()
         self.upload: Upload | None = None
         self.written: dict[str, Any] | None = None  # for the upload
         with noting(self, source):
@@ -43,15 +50,15 @@ class Predicting:
         return dict(zip(recipe.numeric.tolist(), ends, strict=True))
 
     def edit_row(self, form: Form) -> None:
-        self.typed, self.answer = form, None
+        self.row = Row([cell.strip() for cell in form.getlist("cell")])
 
     def answer_row(self, form: Form) -> None:
         self.edit_row(form)
-        with noting(self, self.source):
-            cells = [cell.strip() or None for cell in form.getlist("cell")]
+        with noting(self.row, self.source):
+            cells = [cell or None for cell in self.row.cells]
             if not any(cells):
                 raise TercelError("The row is empty. Type the values that you know.")
-            self.answer = self.model.predict_table([cells]).iloc[0].to_dict()
+            self.row.answer = self.model.predict_table([cells]).iloc[0].to_dict()
 
     def answer_file(self, upload: Upload, form: Form, home: Path) -> None:
         self.upload, self.reading, self.written = upload, form, None

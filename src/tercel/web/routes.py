@@ -119,6 +119,7 @@ def _views(work: Workspace) -> Blueprint:
 
     @routes.get("/progress")
     def progress() -> str:
+        """Once this shows no run, the script asks for the whole page."""
         run = work.active
         return render_template("progress.html", run=run if run and run.running else None)
 
