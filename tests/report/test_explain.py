@@ -101,7 +101,7 @@ def test_the_budget_holds_and_the_inputs_that_matter_are_found(rows, columns, mo
 
     monkeypatch.setattr(Predictor, "predict_matrix", counting)
     assert named(result, explain(result).importance)[:2] == [["x5"], [f"x{columns - 1}"]]
-    assert 0 < sum(heights) <= explaining.SCREENING + explaining.SHUFFLING + explaining.MOVING
+    assert 0 < sum(heights) <= explaining.SHUFFLING + explaining.MOVING
 
 
 def test_the_diagnosis_suits_the_search():

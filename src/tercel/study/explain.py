@@ -21,7 +21,8 @@ from tercel.study.problem import Problem
 from tercel.validation import Data
 from tercel.workers import Workers
 
-SCREENING, SHUFFLING, MOVING = 4800, 7200, 3000  # the rows that each step may predict
+SHUFFLING, MOVING = 7500, 3000  # the rows predicted for importance, and for effects
+SCREENING, MOST_SCREENED = 4200, 50  # rows of SHUFFLING to choose among many groups: all, each
 SAMPLE = 2000  # training rows for correlations and effects
 MOST_CELLS = 2**21  # in one batch of predictions
 REPEATS = 5
@@ -66,8 +67,8 @@ def explain(result: FitResult) -> Explanation:
     predicted = result.predictions["prediction"].to_numpy()
     with Workers(predictor, result.settings.n_jobs) as workers:
         predict = partial(_predict, workers)
-        groups = _most_used(predict, x, groups, rng)
-        rises = _rises(predict, problem.test, predicted, groups, rng)
+        groups, spent = _most_used(predict, x, groups, rng)
+        rises = _rises(predict, problem.test, predicted, groups, SHUFFLING - spent, rng)
         means = rises.mean(axis=1)
         ranked = np.argsort(-means, kind="stable") if np.ptp(problem.train.y) else np.arange(0)
         main = [groups[i] for i in ranked[:MOST_EFFECTS] if means[i] > MAIN * abs(means.max())]
@@ -115,24 +116,29 @@ def _predict(workers: Workers[Predictor], tables: Iterable[Floats]) -> Floats:
 
 def _most_used(
     predict: Predict, x: Floats, groups: list[Ints], rng: np.random.Generator
-) -> list[Ints]:
-    """The groups that move the prediction most. This takes far fewer rows than the error does."""
+) -> tuple[list[Ints], int]:
+    """The groups that move the prediction most, and the rows that it took to find them."""
     if len(groups) <= MOST_GROUPS:
-        return groups
-    rows = x[: max(2, SCREENING // (len(groups) + 1))]
+        return groups, 0
+    rows = x[: np.clip(SCREENING // (len(groups) + 1), 2, MOST_SCREENED)]
     # The donors' ranks are spread evenly, so that a few of them still cover each input's range.
     ranks = rng.permutation(np.linspace(0, len(x) - 1, len(rows)).astype(int))
     donors = (x[np.ix_(np.argsort(x[:, group[0]])[ranks], group)] for group in groups)
     predicted = predict(chain([rows], map(partial(_with, rows), groups, donors)))
     moves = np.square(predicted[1:] - predicted[0]).mean(axis=1)
-    return [groups[i] for i in np.argsort(-moves, kind="stable")[:MOST_GROUPS]]
+    return [groups[i] for i in np.argsort(-moves, kind="stable")[:MOST_GROUPS]], predicted.size
 
 
 def _rises(
-    predict: Predict, test: Data, predicted: Floats, groups: list[Ints], rng: np.random.Generator
+    predict: Predict,
+    test: Data,
+    predicted: Floats,
+    groups: list[Ints],
+    budget: int,
+    rng: np.random.Generator,
 ) -> Floats:
     """Permutation importance, by group and repeat. Each repeat draws its own rows."""
-    height = min(len(test), SHUFFLING // (len(groups) * REPEATS))
+    height = min(len(test), max(budget, SHUFFLING - SCREENING) // (len(groups) * REPEATS))
     rises = np.empty((len(groups), REPEATS))
     for repeat in range(REPEATS):
         rows = rng.choice(len(test), height, replace=False)
