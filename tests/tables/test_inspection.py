@@ -118,6 +118,7 @@ def test_a_given_code_holds_in_every_column():
         {"when": DAYS.to_period()},
         {"when": DAYS.strftime("%Y%m%d").astype(int)},
         {"日期": 45292 + COUNT},
+        {"date": 739_252 + COUNT},
         {"timestamp": SECONDS},
         {"year": DAYS.year, "month": DAYS.month, "day": DAYS.day},
     ],

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -70,6 +71,15 @@ def test_workbook_dates_and_clocks_may_be_cells_or_text(tmp_path):
     )
 
 
+def test_a_cell_merged_over_rows_counts_for_each(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("C2", ["y", 1, 2, 3, 4])
+        sheet.write_column("B2", ["batch", "", "", "B"])
+        sheet.merge_range("B3:B4", "A")
+    assert read_table(path)["batch"].fillna("").tolist() == ["A", "A", "B", ""]
+
+
 def test_a_small_workbook_cannot_fill_the_memory(tmp_path, monkeypatch):
     for far, message in [("ZZ1000000", "unpacks"), ("XFD2", "columns")]:
         with xlsxwriter.Workbook(path := tmp_path / "far.xlsx") as book:
@@ -81,6 +91,23 @@ def test_a_small_workbook_cannot_fill_the_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_UNPACKED", 1000)
     with pytest.raises(TooLargeError, match="unpacks"):
         read_table(workbook(tmp_path / "book.xlsx", {"a": [["y"], [1]]}))
+
+
+def test_repeats_in_ods_count_against_the_limit(tmp_path):
+    plain = workbook(tmp_path / "plain.ods", {"a": [["y"], [1]]})
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path := tmp_path / "big.ods", "w") as new:
+        for name in old.namelist():
+            text = old.read(name)
+            for tag, repeats in [
+                (b"row", b'rows-repeated="400000"'),
+                (b"cell", b'columns-repeated="90"'),
+            ]:
+                text = text.replace(
+                    b"<table:table-" + tag, b"<table:table-%b table:number-%b" % (tag, repeats)
+                )
+            new.writestr(name, text)
+    with pytest.raises(TooLargeError, match="unpacks"):
+        read_table(path)
 
 
 def test_text_named_xls_is_read_as_text(tmp_path):

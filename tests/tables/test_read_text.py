@@ -46,6 +46,10 @@ SPELLINGS = {
     "title": "Kiln trial, 2024\n\n" + PLAIN,
     "title with no space below": "Kiln trial,,\n" + PLAIN,
     "details": "Date,2024-01-05\nSamples,4\nOperator,Li\n" + PLAIN,
+    "details in pairs": "Start,2024-01-05,noon\n" + PLAIN,
+    "many details": "key: one, two\n" * 5 + PLAIN,
+    "full-width commas": PLAIN.replace(",", "，"),
+    "subtotals": PLAIN.replace("\n0.5", "\n小计,30,7.75\n0.5"),
     "comments": "# made on 3 May, by the lab, for us\n" + PLAIN,
     "sep line": "sep=;\n" + PLAIN.replace(",", ";"),
     "groups": "in,,out\n" + PLAIN,
@@ -95,6 +99,11 @@ def test_a_header_over_numeric_rows_keeps_its_names(saved, encoding, names):
         ("a,b,y\n,,5\nn/a,,6\n" + BODY, "a b y", 6),
         ("kind,y\nA,n/a\nB,2\nA,3\n", "kind y", 3),
         ("kind,size\nA,big\nB,small\n", "kind size", 2),
+        ("A,B,y\n" + "A,B,1\n" * 9, "A B y", 9),
+        ("kind,y\nA,err\n" + "A,1\n" * 9, "kind y", 10),
+        ("a,y\n" + "1,2\n" * 9 + "9,18\n", "a y", 9),
+        ("room\ty\n" + "no 1, east\t2\n" * 3, "room y", 3),
+        ("time y\n" + "2024-01-31 08:00 2\n" * 3, "x1 time y", 3),
         ("y\n1\n2\n", "y", 2),
         ("kind,y\nGood,1\nPoor,2\nAverage,3\n", "kind y", 3),
     ],
@@ -140,6 +149,7 @@ def test_numbers_as_people_write_them(saved, cells, values):
         ["NA", "EU", "None"],
         ["1~3个月", "1年", "2年以内"],
         ["1", "2", "3", "4+"] * 5,
+        ["316L", "316L", "316"] * 5,
         ["1.2.3", "1.2.10", "2.0.1"],
         ["3-5", "6-10", "11-12"],
     ],
@@ -151,6 +161,7 @@ def test_text_stays_as_it_is_written(saved, cells):
 @pytest.mark.parametrize(
     "pattern",
     [
+        "%d%b%Y", "%Y%m%d %H:%M",
         "%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%y",
         "%d/%m/%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S", "%d/%m/%Y %H.%M.%S",
         "%Y-%m-%dT%H:%M:%S.%f",
@@ -183,6 +194,7 @@ def test_doubtful_dates_stop_only_a_job_that_uses_them(saved):
         (PLAIN.replace(",", " ") + "1 2\n" + BODY.replace(",", " "), "Row 6 has 2 cells"),
         ("air temp b y\n" + BODY.replace(",", " "), "4 names"),
         (PLAIN + '1,2,"3\n' + BODY, "Row 6 has an unmatched quote"),
+        ("a\t\tb\ty\n" + BODY.replace(",", "\t"), "--separator space"),
         ("<html><table><tr><td>1</td></tr>", "HTML"),
         ("PK\x03\x04 cut short", "damaged"),
     ],
@@ -215,6 +227,14 @@ def test_a_bad_cell_is_named_by_its_place_in_the_file(saved):
     assert inspect_table(frame, missing=["2O", "err"]).frame["b"].sum() == 200
     kept = inspect_table(frame, keep=["b"]).frame
     assert Schema.learn(kept).columns[1].levels == ("10", "20", "2o", "30", "40", "err")
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("{}万", "12"), ("{} kg", "500 g"), ("{},5", "1.5")])
+def test_a_cell_on_another_scale_is_a_bad_cell(saved, usual, odd):
+    cells = [*map(usual.format, range(1, 90, 3)), odd]
+    frame = read_table(saved("v;y\n" + "".join(f"{cell};1\n" for cell in cells)))
+    with pytest.raises(TercelError, match=f"row 32, column 1 has '{odd}'"):
+        inspect_table(frame)
 
 
 def test_one_row_is_read_like_the_training_table(saved):

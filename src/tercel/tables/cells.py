@@ -199,11 +199,14 @@ def _quantities(cells: pa.Array, decimal: str) -> Reading:
         decimal = own
     units = Counter(unit for digits, unit in map(split_quantity, some) if digits)
     usual = max(units, key=lambda unit: units[unit], default="")
+    # A bare 12 among "14 kg" is in kg too, but not one among "3万", nor 316 beside the steel 316L.
+    implied = len(set(some)) > 10 and not re.match(r"[万亿千]|[kKM]$", usual)
     plain = str.maketrans(dict.fromkeys(".,'’ ", "") | {decimal: "."})
 
     def parse(text: str) -> float:
         digits, unit = split_quantity(text)
-        fits = unit in ("", usual) and NUMBER[decimal].fullmatch(digits)
+        same = unit == usual or (not unit and (implied or digits == "0"))
+        fits = same and NUMBER[decimal].fullmatch(digits)
         return float(digits.translate(plain)) if fits else TRUTHS.get(text.lower(), np.nan)
 
     reading = _numbers(each_distinct(cells, parse))

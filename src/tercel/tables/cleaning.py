@@ -37,6 +37,7 @@ def typed(
 ) -> tuple[pd.DataFrame, dict[str, Reading]]:
     """The frame with its text read, except in the columns `text`, and each faulty reading."""
     columns, faults = {}, {}
+    known_strays = frame.attrs.get("source", {}).get("strays", {})
     for label, cells in frame.items():
         name = str(label)
         if is_timedelta64_dtype(cells):
@@ -53,6 +54,12 @@ def typed(
             kind = "text" if name in text or cells.dtype == "category" else None
             strings = pa.table({name: cells.astype("string[pyarrow]")})[0].cast(pa.string())
             reading = read_column(strings.combine_chunks(), kind=kind, missing=words)
+            if name in known_strays and cells.dtype == object and not kind:
+                # The unit is off the other cells by now, so a stray 12 among "3万" looks like them.
+                left = [
+                    (c, i) for i, c in enumerate(cells) if isinstance(c, str) and c not in words
+                ]
+                reading.strays = dict(left[:1])
             if complaint(name, reading, {}):
                 faults[name] = reading
             values = pd.Series(reading.values)

@@ -20,6 +20,7 @@ EPOCH = date(1970, 1, 1)
 # STAMP is for both Python and Arrow, and takes lower case.
 STAMP = r"^(?P<day>.*?)(?:[ t_,]+(?P<clock>(?:[上下]午 ?)?\d{1,2}(?:[:时]|\.\d\d\.\d\d$).*))?$"
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | ?(星期|周).$|(?<=\d)(st|nd|rd|th)")
+UNSPACED = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d\d)([a-z]{3})(\d{4})")  # 20240131, 31jan2024
 FIELDS = re.compile(r"(\w+?)(?:[-/.,年月]| ) ?(\w+?)(?:(?:[-/.,月]| ) ?(\d+))?[月日号]?")
 CLOCK = re.compile(
     r"([上下]午)? ?(\d{1,2})(?:时|[:时](\d\d?)分?(?::?(\d\d?(?:[.,]\d+)?)秒?)?|\.(\d\d)\.(\d\d))"
@@ -29,6 +30,8 @@ CLOCK = re.compile(
 
 def day_seconds(text: str, order: str) -> float:
     """The start of a day in seconds since 1970, or NaN. `order` counts where it is in doubt."""
+    text = "-".join(filter(None, run.groups())) if (run := UNSPACED.fullmatch(text)) else text
+    text = re.sub(r"^(\d{4})[- ]?q([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2}", text)
     if not (match := FIELDS.fullmatch(WEEKDAY.sub("", text))):
         return np.nan
     fields = [field for field in match.groups() if field]

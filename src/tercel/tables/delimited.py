@@ -17,9 +17,17 @@ from tercel.tables.layout import HEAD_ROWS, Layout, Sheet, find_layout, used_wid
 from tercel.tables.limits import MOST_LINE, check_unpacked, check_width
 from tercel.tables.splitting import Dialect, split_blocks, split_file
 
-SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+SEPARATORS = {
+    "\t": "tab",
+    ";": "semicolon",
+    "|": "bar",
+    ",": "comma",
+    "，": "full-width comma",
+    " ": "space",
+}
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
-JOINT = re.compile(r"\d *[,;\t|]|[,;\t|] *-?\d|\d +[-+]?\d")  # what a wrong separator leaves
+SPACED = re.compile(r"\d +[-+]?\d")
+JOINT = re.compile(rf"\d *[,;\t|，]|[,;\t|，] *-?\d|{SPACED.pattern}")  # left by a wrong separator
 ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""")
 
 
@@ -100,17 +108,19 @@ def _lines(opener: Any, path: Path, encoding: str) -> Iterator[str]:
 
 def _named_separator(name: str) -> str:
     mark = ({word: mark for mark, word in SEPARATORS.items()} | {"\\t": "\t"}).get(name, name)
-    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+    if len(mark) != 1 or mark in '"\r\n':
         words = ", ".join(SEPARATORS.values())
-        raise TercelError(f"--separator takes one ASCII character, or one of: {words}.")
+        raise TercelError(f"--separator takes one character, or one of: {words}.")
     return mark
 
 
 def _find_separator(lines: list[str]) -> str:
     """Of the marks that split most lines, the one that leaves the fewest numbers joined."""
     some = [line[:2000] for line in lines if line.strip(" \t\n;,")][-40:]
-    faults = {}
+    faults: dict[str, tuple[int, int]] = {}
     for mark in SEPARATORS:
+        if mark == " " and faults and not any(map(SPACED.search, some[len(some) // 2 :])):
+            break
         dialect = Dialect(mark)
         rows = list(dialect.reader(dialect.tidy(iter(some))))
         lower = rows[len(rows) // 2 :]
@@ -135,8 +145,16 @@ def _fit_width(layout: Layout, head: list[list[str]], dialect: Dialect) -> list[
     usual = max(counts, key=lambda size: (counts[size], size), default=0)
     named = len(head[layout.header - 1]) if layout.header else usual
     layout.names = layout.names[: max(named, usual)]
+    if dialect.separator == "\t" and layout.header and data:
+        names, cells = (
+            [i for i, cell in enumerate(row) if cell] for row in (layout.cells, data[0])
+        )
+        if len(names) == len(cells) and names[-1] != cells[-1] and named != usual:
+            raise TercelError(
+                "Runs of tabs put names and cells out of step. Give --separator space."
+            )
     if 1 < named == usual - 1 and any(used_width(row) == usual for row in data):
-        if len({row[0] for row in data}) < len(data):
+        if len({row[0] for row in data}) < len(data) and kind_of(data[0][0]) != "date":
             raise TercelError(
                 f"Row {layout.header} has {named} names, but the rows below have {usual} cells. "
                 "Add the missing name, or check --separator."

@@ -16,7 +16,7 @@ from tercel.tables.cleaning import count_gaps, named, split_marks, typed, withou
 from tercel.tables.leaks import bins_target, find_leaks
 from tercel.tables.names import find_column, folded, listed
 from tercel.tables.outliers import RULES, floats, missing_codes, outlier_rows
-from tercel.tables.roles import uselessness
+from tercel.tables.roles import UNNAMED, uselessness
 from tercel.tables.timeline import find_time, read_times
 
 SCREENED_ROWS = 5_000
@@ -181,7 +181,8 @@ def inspect_table(
 def _last_numeric(table: pd.DataFrame, names: list[str], faults: dict[str, Reading]) -> str:
     for name in reversed(names):
         faulty = name in faults and faults[name].kind == "number"
-        if faulty or (is_numeric_dtype(table[name]) and table[name].count()):
+        fewest = len(table) / 2 if UNNAMED.fullmatch(name) else 0  # not a sum beside the table
+        if faulty or (is_numeric_dtype(table[name]) and table[name].count() > fewest):
             return name
     raise TercelError(
         "The table has no column of numbers to predict. Check --separator, --header and --sheet."

@@ -1,23 +1,17 @@
-"""Where a table lies among the rows of a sheet: titles, header rows, data and footers."""
+"""Where a table lies among the rows of a sheet: titles, header rows and data."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tercel.errors import TercelError
 from tercel.tables.cells import GUARD, kind_of
 
 HEAD_ROWS = 200  # the layout is judged from these
-TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总共] ?计|总和|汇总|求和)[:：]?")
-STATISTIC = re.compile(
-    r"(?i)(average|avg|mean|median|min|max|std|sd|平均.?|均值|最.值|标准差)[.:：]?"
-)
-REMARK = re.compile(r"#|```|注|备注|说明|.*(: |：)")
 
 
 @dataclass
@@ -61,13 +55,13 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
     width = max(map(len, head))
     rows = [head[i] + [""] * (width - len(head[i])) for i in places]
     cells = np.array([row if width <= 200 else row[:100] + row[-100:] for row in rows], object)
-    values, words, suspect = _compare_with_lower_rows(cells)
+    values, words, levels, suspect = _compare_with_lower_rows(cells)
     filled = (cells != "").sum(axis=1)
     usual = np.median(filled[len(rows) // 2 :])
     wide = (2 * filled >= usual) & (cells[:, 1:].astype(bool).any(axis=1) | (usual < 2))
     data = int(np.argmax(np.append((values > words) & (filled >= usual), True)))
     above = np.flatnonzero((wide & (words > values))[:data])
-    heading = (words > 0) & (4 * values <= words)
+    heading = (words > 0) & (4 * values <= words) & ~levels
     heading |= np.isin(cells, ["", "-", "–", "—", "/"]).all(axis=1)  # no units, in a row of units
 
     if header:
@@ -76,6 +70,8 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
         top = last = int(above[-1])
         while top and places[top - 1] == places[top] - 1 and not values[top - 1]:
             top -= 1
+        while last > top and levels[last]:
+            last -= 1
     else:
         top = last = int(np.argmax(wide & (values > 0) if values.any() else filled))
         if header == 0 or (values.any() and not _is_axis(rows[top : top + 2], words[top] > 0)):
@@ -88,27 +84,30 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
     while last + 1 < min(data, len(rows) - 1) and heading[last + 1]:
         last += 1
     main = top
-    while not header and main < last and _is_caption(rows[main], rows[main + 1]):
+    while not header and any(_is_caption(rows[main], row) for row in rows[main + 1 : last + 1]):
         main += 1
     names, aliases = _names(rows[top : last + 1], main - top)
     return Layout(names, places[last] + 1, places[main] + 1, aliases, rows[main])
 
 
-def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each row: the cells like those below, the cells unlike, and whether any stands alone."""
-    like, unlike = np.zeros((2, *cells.shape), bool)
+def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each row: how many of its values are like those below, and how many cells are unlike;
+    whether it has a category from below; whether it has a word in a column that has no others.
+    """
+    like, unlike, level = np.zeros((3, *cells.shape), bool)
     middle = len(cells) // 2
     for j, column in enumerate(cells.T):
         kinds = np.array([kind_of(cell) for cell in column])
         counts = Counter(kind for kind in kinds[middle:] if kind != "gap")
         usual = max(counts, key=lambda kind: (counts[kind], kind != "text"), default="text")
-        if usual != "text":
+        if usual == "text":
+            seen = Counter(column[middle:])
+            level[:, j] = (kinds == "text") & [seen[cell] > 2 for cell in column]
+        else:
             like[:, j] = (kinds == usual) | ((kinds == "number") & (usual == "measure"))
             unlike[:, j] = ~like[:, j] & (kinds != "gap")
-        elif len(seen := Counter(column[middle:])) < len(column) / 4:
-            like[:, j] = [seen[cell] > 2 and kind_of(cell) != "gap" for cell in column]
-    alone = unlike & (unlike[middle:].sum(axis=0) == 0)
-    return like.sum(axis=1), unlike.sum(axis=1), alone.any(axis=1)
+    alone = unlike & ~unlike[middle:].any(axis=0)
+    return like.sum(axis=1), unlike.sum(axis=1), level.any(axis=1), alone.any(axis=1)
 
 
 def _is_axis(rows: list[list[str]], worded: bool) -> bool:
@@ -129,6 +128,7 @@ def _is_caption(row: list[str], below: list[str]) -> bool:
     """Whether a row is a title, or names groups of the columns that the next row names."""
     gaps = any(lower and not cell for cell, lower in zip(row[1:], below[1:], strict=True))
     remark = row[0].startswith("#") or row[0].endswith((":", "："))
+    remark |= len(row) > 1 and kind_of(row[1]) in ("number", "date") and kind_of(below[1]) == "text"
     full = used_width(below) == sum(map(bool, below)) == len(set(below) - {""})
     return gaps or (remark and full and row[0] != "#") or 2 * len(set(row)) <= len(set(below))
 
@@ -158,65 +158,3 @@ def _tidy(name: str) -> str:
     """A name on one line. Chinese takes no space at a line break."""
     name = re.sub(r"(?<=[\u3000-\uffef])\s*\n\s*|\s*\n\s*(?=[\u3000-\uffef])", "", name)
     return re.sub(r"\s*[\n\r\t]\s*", " ", re.sub(GUARD, r"\1", name))
-
-
-def data_blocks(sheet: Sheet) -> Iterator[pa.Table]:
-    """The blocks without empty rows, repeats of the header, and totals or remarks at the end."""
-    held, size = None, 0
-    for block in sheet.blocks:
-        block = _without_row(block, [""] * (block.num_columns - 1))
-        if sheet.layout.cells and any(kind_of(cell) == "text" for cell in sheet.layout.cells):
-            block = _without_row(block, sheet.layout.cells)
-        size += len(block)
-        if held is not None and len(block) >= 10:
-            yield held
-            held = None
-        if len(block):
-            held = block if held is None else pa.concat_tables([held, block])
-    while held is not None and len(held) > 1 and _ends_in_footer(held, size):
-        row = held.columns[-1][-1]
-        sheet.notes.append(f"Row {row} is a total or a remark, and was left out.")
-        held = held[:-1]
-    if held is None:
-        raise TercelError("The file has no rows of data. Export it again, or check --header.")
-    yield held
-
-
-def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-
-
-def _without_row(block: pa.Table, row: list[str]) -> pa.Table:
-    pairs = list(zip(block.columns[:-1], row, strict=False))
-    if any(cells.type != pa.string() and (word or not cells.null_count) for cells, word in pairs):
-        return block
-    matches = np.arange(len(block))
-    for cells, wanted in pairs:
-        matches = matches[pc.equal(_text(cells.take(matches)), wanted).to_numpy()]
-        if not len(matches):
-            return block
-    return block.take(np.delete(np.arange(len(block)), matches))
-
-
-def _ends_in_footer(block: pa.Table, size: int) -> bool:
-    columns = [_text(cells[-20:]).to_pylist() for cells in block.columns[:-1]]
-    filled = [column for column in columns if column[-1]]
-    *earlier, label = filled[0]
-    if kind_of(label) != "text":
-        return any(c[-2] and not c[-1] for c in columns[:2]) and _ends_in_sums(block)
-    alone = len(filled) == 1 and len(columns) > 1
-    misplaced = kind_of(earlier[0]) in ("number", "measure", "date")
-    summary = TOTAL.fullmatch(label) or (STATISTIC.fullmatch(label) and (misplaced or size > 20))
-    if summary or (alone and (misplaced or REMARK.match(label))):
-        return bool(pc.sum(pc.equal(_text(block[columns.index(filled[0])]), label)).as_py() < 3)
-    return _ends_in_sums(block) if misplaced else False
-
-
-def _ends_in_sums(block: pa.Table) -> bool:
-    """Whether the last cell of the last column is the sum of those above it."""
-    try:
-        cells = next(c for c in reversed(block.columns[:-1]) if _text(c[-1:])[0].as_py())
-        *above, last = cells.drop_null().cast(pa.float64()).to_numpy()
-    except pa.ArrowException:
-        return False
-    return bool(np.count_nonzero(above) > 4 and last != 0 and np.isclose(sum(above), last))

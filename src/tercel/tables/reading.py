@@ -1,8 +1,5 @@
 """Any supported file as a frame."""
 
-import csv
-import zipfile
-import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,21 +8,20 @@ from typing import Any, Self
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError
 
 from tercel.errors import TercelError, unknown
 from tercel.schema import Schema
 from tercel.tables.cells import GUARD, Reading, complaint, read_column
 from tercel.tables.dates import ORDERS
 from tercel.tables.delimited import read_delimited
-from tercel.tables.layout import Sheet, data_blocks
+from tercel.tables.layout import Sheet
 from tercel.tables.limits import check_size
 from tercel.tables.matrices import read_mat, read_parquet
 from tercel.tables.names import folded, listed, unique_names
+from tercel.tables.rows import data_blocks
 from tercel.tables.workbooks import read_workbook
 
 DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
-DAMAGE = (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, csv.Error, EOFError)
 
 
 class Source(dict[str, Any]):
@@ -90,7 +86,9 @@ def _frames(
     except OSError as error:
         cause = error.strerror or error
         raise TercelError(f"Cannot read {path}: {cause}. Check the path and the file.") from error
-    except DAMAGE as error:
+    except (TercelError, MemoryError):
+        raise
+    except Exception as error:  # each format's library has its own errors for damage
         raise TercelError(
             f"{path.name} is damaged, locked by a password, or not a table ({error}). "
             "Save it again, as CSV or xlsx."
@@ -171,7 +169,7 @@ def _typed_frames(
         frame.attrs["source"] = Source(
             description=_description(path, sheet, start, len(used)),
             named=sheet.layout.header != 0,
-            notes=sheet.notes + _notes(readings, strays),
+            notes=[*dict.fromkeys(sheet.notes), *_notes(readings, strays)],
             aliases=aliases,
             strays=strays,
         )

@@ -34,7 +34,7 @@ def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[s
         whole = not (values[:100] % 1).any() and (values == values.round()).all()
         return _useless_integers(name, values, first, sole) if whole else None
     distinct = known.nunique()
-    if distinct == 1 and len(known) == len(cells):
+    if distinct == 1 and len(known) in (1, len(cells)):
         return "constant", "has only one value"
     if distinct > max(20, len(known) / 2) or distinct == len(known) > 5:
         words = known[:200].astype(str)

@@ -79,6 +79,8 @@ def split_blocks(
 def _split_regular(
     source: Any, dialect: Dialect, numeric: list[bool], skip: int = 0, decimal: str = "."
 ) -> list[pa.ChunkedArray] | None:
+    if not dialect.separator.isascii():
+        return None
     types = {str(i): pa.float64() if each else pa.string() for i, each in enumerate(numeric)}
     marks = {"delimiter": dialect.separator, "quote_char": dialect.quote}
     try:

@@ -21,8 +21,9 @@ CALENDAR = {
     "hour": ("hour", "hr", "时", "小时"),
     "minute": ("minute", "分", "分钟"),
 }
-COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-EXCEL_1970 = 25_569
+MONTH = re.compile(r"(?i)(year.?)?month|period|年月|月份")
+COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+SERIAL_1970 = (25_569, 719_529)  # the number of that day in Excel and in MATLAB
 
 
 def find_time(frame: pd.DataFrame, names: list[str]) -> str | None:
@@ -86,19 +87,21 @@ def _dates(frame: pd.DataFrame, name: str) -> Floats | None:
     if not is_numeric_dtype(cells) or not cells.count() or (low := float(cells.min())) < 1800:
         return None
     high, stamps = float(cells.max()), None
-    named = DATE.fullmatch(name) or TIME.fullmatch(name)
-    pattern = COMPACT.get(len(str(int(low))))
-    if name.lower() in CALENDAR["year"] and {"month", "day"} <= (parts := _calendar(frame)).keys():
-        days = pd.DataFrame({part: floats(parts[part]) for part in ("year", "month", "day")})
-        stamps = pd.to_datetime(days, errors="coerce")
+    named = DATE.fullmatch(name) or TIME.fullmatch(name) or MONTH.fullmatch(name)
+    pattern = COMPACT.get(len(str(int(low)))) if named or low > 1e7 else None
+    if name.lower() in CALENDAR["year"] and "month" in (parts := _calendar(frame)):
+        days = {part: floats(parts[part]) for part in parts.keys() & {"year", "month", "day"}}
+        stamps = pd.to_datetime(pd.DataFrame({"day": 1} | days), errors="coerce")
     elif pattern and "19" <= str(low) <= str(high) < "21" and not (cells % 1).any():
         digits = cells.astype("Int64").astype(str)
         stamps = pd.to_datetime(digits, format=pattern, errors="coerce")
     if stamps is not None and stamps.count() >= 0.95 * cells.count():
         return _seconds(stamps)
-    daily = 36_000 < low < high < 55_000 and (cells.diff().abs() == 1).mean() > 0.8
-    if daily or (DATE.fullmatch(name) and 20_000 < low <= high < 60_000):  # Excel's day numbers
-        return np.round((floats(cells) - EXCEL_1970) * DAY)
+    for zero in SERIAL_1970:
+        recent = zero + 10_000 < low < high < zero + 30_000  # 1997 to 2052
+        daily = recent and (cells.diff().abs() == 1).mean() > 0.8
+        if daily or (DATE.fullmatch(name) and zero - 7_000 < low <= high < zero + 30_000):
+            return np.round((floats(cells) - zero) * DAY)
     for scale in (1, 1000) if named else ():  # Unix time
         if 6e8 * scale < low <= high < 3e9 * scale:
             return floats(cells) / scale
