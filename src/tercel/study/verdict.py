@@ -54,8 +54,11 @@ def judge(test: Data, predicted: Floats, baselines: Mapping[str, Floats], seed: 
 
     if count < LEAST_UNITS:
         kind, opening = "doubtful", "Too few test rows to judge the model."
-    elif r2 is None or r2 < LEAST_R2 or not clear.get("mean", True):
-        kind, opening = "unusable", "No usable model: it does not clearly beat a constant."
+    elif not clear.get("mean", True):
+        kind, opening = "unusable", "No usable model: it does not clearly beat the mean."
+    elif r2 is None or r2 < LEAST_R2:
+        kind = "unusable"
+        opening = f"No usable model: it does not follow the test rows (R² {figure(r2)})."
     elif not clear.get("untuned", True):
         kind, opening = "tuning-did-not-help", "Tuning did not help measurably."
     elif rivals := [NAMES[name] for name in baselines if not clear[name]]:
