@@ -16,7 +16,8 @@ from tercel.job import Job
 from tercel.kernels import solvers
 from tercel.metrics import rmse
 from tercel.models.base import Family, Fit
-from tercel.models.kelm import Kelm, solver_of
+from tercel.models.kelm import Kelm
+from tercel.models.solving import solver_of
 from tercel.optimize import Search
 from tercel.sampling import checking_folds, thinned
 from tercel.space import Choice, Space
@@ -46,7 +47,7 @@ def fit_family(family: Family, data: Data, params: Params, job: Job) -> Prepared
         return Prepared(recipe, family.fit(recipe(data.x), data.y, params, job))
 
 
-def grow(family: Family, rung: Rung, data: Data, folds: Folds, widen: bool, job: Job) -> Fit:
+def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job: Job) -> Fit:
     """From a fit to a sample to one on all the rows, or on as many as there is time for."""
     folds = checking_folds(data, folds, job.seed)
     sizes, searched = [max(len(fold.train) for fold in folds.parts)], rung.rows
@@ -81,9 +82,9 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, widen: bool, job:
             break
         rung, fit = best, best.fit
         histories += [trial.fit.history.assign(best=fit.cv_rmse) for trial in trials]
-        if size < sizes[-1] and size <= MOST_STEERED and has_time(20 * len(folds.parts), size):
+        if refine and size < min(sizes[-1], MOST_STEERED) and has_time(20 * len(folds.parts), size):
             steering = replace(job, solver=fit.solver, control=job.control.share(0.3))
-            fit = _steer(family, fit, data, sample, widen, steering)
+            fit = _steer(family, fit, data, sample, steering)
             histories.append(fit.history.assign(exact=False, best=np.nan, rows=size))
 
     fit, rows = rung.fit, rung.rows
@@ -122,7 +123,7 @@ def _confirm(family: Family, fit: Fit, data: Data, folds: Folds, job: Job) -> Ru
     return Rung(fit, rows, seconds)
 
 
-def _steer(family: Family, fit: Fit, data: Data, folds: Folds, widen: bool, job: Job) -> Fit:
+def _steer(family: Family, fit: Fit, data: Data, folds: Folds, job: Job) -> Fit:
     """Step along each drifting parameter for as long as that pays."""
     space, start = fit.space or Space({}), dict(fit.params)
     drifting = [name for name in space.axes if name in STEPS]
@@ -137,7 +138,7 @@ def _steer(family: Family, fit: Fit, data: Data, folds: Folds, widen: bool, job:
         for turn in range(1, MOST_STEPS + 1):
             for name in list(moving):
                 before = search.best
-                space = space.widened(before.params) if widen else space
+                space = space.widened(before.params)
                 steps = _steps(space, name, before.params)
                 search.evaluate(steps, "grow", [before.loss] * len(steps), turn)
                 if search.best.loss > (1 - GAIN) * before.loss:

@@ -15,6 +15,7 @@ from tercel.growing import Rung, fit_family, grow
 from tercel.job import Job
 from tercel.kernels import solvers
 from tercel.models.auto import fit_auto
+from tercel.models.auto.large import fit_large, is_large
 from tercel.models.base import Family, Fit
 from tercel.models.baselines import Bp, Gpr, LinearFamily, Svr
 from tercel.models.elm import Elm
@@ -50,7 +51,7 @@ def tune(data: Data, folds: Folds, settings: Settings, job: Job) -> Fit:
     if job.solver == "exact" and settings.model in ("auto", "kelm", "hkelm"):
         solvers.require_exact(len(data), job.memory_limit)
     if settings.method == "auto":
-        return fit_auto(data, folds, job)
+        return (fit_large if is_large(len(data), folds, job) else fit_auto)(data, folds, job)
     family, exactly = family_of(settings), replace(job, solver="exact")
     if _is_small(family, len(data), folds, job):
         return _tune_whole(family, data, folds, settings, exactly).fit

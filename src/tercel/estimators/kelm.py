@@ -8,8 +8,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tercel.arrays import Floats
 from tercel.errors import TercelError
-from tercel.kernels.formulas import make_kernel
-from tercel.models.kelm import fit_kernel
+from tercel.kernels.formulas import Radial, make_kernel
+from tercel.models.auto.scales import learn_lengths
+from tercel.models.solving import fit_kernel
 
 
 class KELM(RegressorMixin, BaseEstimator):
@@ -18,7 +19,8 @@ class KELM(RegressorMixin, BaseEstimator):
     kernel: "rbf", "laplace", "matern32" or "matern52", of width `sigma`; "poly",
         (m x.z + n)^degree; "linear"; "sigmoid", tanh(m x.z + n); or "hybrid", which is `mix`
         times "poly" plus 1 - `mix` times "rbf".
-    scales: a length scale for each input, which is divided by it.
+    scales: a length scale for each input, which is divided by it; or "learn", to set them and
+        C by marginal likelihood, as `scales_` and `C_`.
     fit_intercept: whether to centre the target, so that far from the data its mean is predicted.
     """
 
@@ -50,20 +52,31 @@ class KELM(RegressorMixin, BaseEstimator):
         for name in ("sigma", "C"):
             if not getattr(self, name) > 0:
                 raise TercelError(f"{name} cannot be {getattr(self, name)}. Give a number above 0.")
-        self.scales_ = self._scales(X)
+        self.scales_, self.C_ = self._scales(X, y)
         self.intercept_ = float(y.mean(dtype=float)) if self.fit_intercept else 0.0
         kernel = make_kernel(self.kernel, self.get_params())
-        self.model_ = fit_kernel(kernel, X / self.scales_, y.astype(float), self.C, self.intercept_)
+        self.model_ = fit_kernel(
+            kernel, X / self.scales_, y.astype(float), self.C_, self.intercept_
+        )
         self.dual_coef_ = self.model_.weights
         return self
 
-    def _scales(self, X: Floats) -> Floats:
+    def _scales(self, X: Floats, y: Floats) -> tuple[Floats, float]:
         if self.scales is None:
-            return np.ones(X.shape[1])
+            return np.ones(X.shape[1]), self.C
+        if isinstance(self.scales, str):
+            kernel = make_kernel(self.kernel, {})
+            if self.scales != "learn" or not isinstance(kernel, Radial):
+                raise TercelError(
+                    "scales takes numbers, or 'learn' with the kernel rbf, laplace, matern32 or "
+                    "matern52."
+                )
+            lengths, penalty = learn_lengths(kernel.shape, X, y)
+            return lengths / self.sigma, penalty
         scales = np.array(self.scales, dtype=float)
         if scales.shape != X.shape[1:] or not (scales > 0).all():
             raise TercelError(f"scales needs {X.shape[1]} numbers above 0, one for each input.")
-        return scales
+        return scales, self.C
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)

@@ -34,6 +34,6 @@ class LeavesModel(Model, tag="leaves"):
     def predict(self, x: Floats) -> Floats:
         total = np.full(len(x), self.intercept)
         for cell, rows in self.cells.sort(x):
-            pairs = exact.strips(x[rows], self.centres[self.members[cell]])
+            pairs = exact.strips(x[rows], self.centres[self.members[cell]].astype(float))
             total[rows] += exact.times(self.kernel, pairs, self.weights[cell])
         return total

@@ -35,7 +35,8 @@ class Cells(Part, tag="cells"):
         def divide(rows: Ints, gaps: Floats, first: int, end: int) -> None:
             """`gaps` are the rows' squared distances past the cuts so far."""
             if len(rows) > size * (end - first):
-                nearest = np.sort(np.argsort(gaps, kind="stable")[: size * (end - first)])
+                kept = size * (end - first)
+                nearest = np.sort(np.argpartition(gaps, kept)[:kept])
                 rows, gaps = rows[nearest], gaps[nearest]
             if end - first == 1:
                 members[first] = rows

@@ -40,4 +40,4 @@ def solve(kernel: Kernel, x: Floats, y: Floats, ridge: float, members: Ints, job
 
 
 def _weights(table: _Table, rows: Ints) -> Floats:
-    return exact.solver(table.kernel, table.x[rows], table.ridge)(table.y[rows])
+    return exact.solver(table.kernel, table.x[rows].astype(float), table.ridge)(table.y[rows])

@@ -4,6 +4,7 @@ With K_cc = UᵀU among the centres, the features Φ = K U⁻¹ give (ΦᵀΦ + 
 weights are U⁻¹w. Φ is built a block at a time, and only ΦᵀΦ is kept.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class _Table(NamedTuple):
     kernel: Kernel
     x: Floats
     y: Floats
+    embed: Callable[[Floats], Floats]
     centres: Floats
     whitening: Floats  # U⁻¹
 
@@ -34,11 +36,22 @@ def choose_centres(x: Floats, job: Job) -> Floats:
 
 
 def solve(
-    kernel: Kernel, x: Floats, y: Floats, ridge: float, centres: Floats, job: Job
+    kernel: Kernel,
+    x: Floats,
+    y: Floats,
+    ridge: float,
+    centres: Floats,
+    job: Job,
+    embed: Callable[[Floats], Floats] = np.asarray,
 ) -> tuple[Floats, Floats]:
-    """The centres that are needed, and their weights. If time runs out, fewer rows count."""
+    """The centres that are needed, and their weights. If time runs out, fewer rows count.
+
+    The kernel sees embed(x), which is never held whole.
+    """
     with single_threaded_blas():
-        table = _Table(kernel, x, y, *_whitened(kernel, centres, ridge * min(1e-3, 10 / len(x))))
+        table = _Table(
+            kernel, x, y, embed, *_whitened(kernel, centres, ridge * min(1e-3, 10 / len(x)))
+        )
         size, tasks = len(table.centres), -(-len(x) // TASK_ROWS)
         gram, moment = np.zeros((size, size)), np.zeros(size)
         with Workers(table, solvers.jobs_within(job, 24 * size**2)) as workers:
@@ -71,7 +84,7 @@ def _sums(table: _Table, rows: slice) -> tuple[Floats, Floats]:
     x, y, size = table.x[rows], table.y[rows], len(table.centres)
     gram, moment = np.zeros((size, size)), np.zeros(size)
     for top in range(0, len(x), BLOCK_ROWS):
-        block = x[top : top + BLOCK_ROWS]
+        block = table.embed(x[top : top + BLOCK_ROWS])
         features = np.empty((len(block), size))
         for band, pairs in exact.strips(block, table.centres):
             features[band] = table.kernel(pairs)

@@ -10,15 +10,13 @@ import numpy as np
 
 from tercel.arrays import Floats, Params
 from tercel.fitted.base import Model
-from tercel.fitted.kernel import KernelModel
-from tercel.fitted.leaves import LeavesModel
-from tercel.fitted.nystrom import NystromModel
 from tercel.job import Job
-from tercel.kernels import exact, leaves, nystrom, solvers
-from tercel.kernels.formulas import Kernel, Radial, Sigmoid, kernel_name, make_kernel, parameters_of
+from tercel.kernels import nystrom, solvers
+from tercel.kernels.formulas import kernel_name, make_kernel, parameters_of
 from tercel.models.base import Family
 from tercel.models.descent import descend
 from tercel.models.kernel_fold import KernelFold
+from tercel.models.solving import fit_by_solver
 from tercel.optimize import Search
 from tercel.scoring import CrossValidation, FoldModel, Scorer, cross_validation
 from tercel.space import Choice, Dimension, Log, Real, Space
@@ -34,35 +32,6 @@ RANGES: dict[str, Dimension] = {
     "C": Log(0.01, 1000, least=1e-4, most=1e8),
 }
 TITLES = {"rbf": "Gaussian", "poly": "polynomial", "laplace": "Laplace"}
-
-
-def fit_kernel(
-    kernel: Kernel, x: Floats, y: Floats, C: float, intercept: float, limit: float | None = None
-) -> KernelModel:
-    solvers.require_exact(len(x), limit)
-    return KernelModel(kernel, x, exact.solver(kernel, x, 1 / C)(y - intercept), intercept)
-
-
-def fit_by_solver(kernel: Kernel, x: Floats, y: Floats, C: float, job: Job) -> Model:
-    """Left to choose, it gives leaves to rough and indefinite kernels, and Nyström to the rest."""
-    mean, choices = float(np.mean(y)), solvers.choices(len(x), job)
-    rough = isinstance(kernel, Sigmoid) or (isinstance(kernel, Radial) and kernel.shape != "rbf")
-    match choices[-1 if rough else 0]:
-        case "nystrom":
-            centres = nystrom.choose_centres(x, job)
-            return NystromModel(
-                kernel, *nystrom.solve(kernel, x, y - mean, 1 / C, centres, job), mean
-            )
-        case "leaves":
-            cells, members = leaves.divide(x, solvers.side(len(x), job), job.seed)
-            weights = leaves.solve(kernel, x, y - mean, 1 / C, members, job)
-            return LeavesModel(kernel, x, cells, members, weights, mean)
-    return fit_kernel(kernel, x, y, C, mean, job.memory_limit)
-
-
-def solver_of(model: Model) -> str:
-    names = {part.tag for part in model.parts() if isinstance(part, NystromModel | LeavesModel)}
-    return " and ".join(sorted(names)) or "exact"
 
 
 class Kelm(Family):

@@ -1,0 +1,93 @@
+"""The default method on a large table: all members on a sample, then the useful ones in full."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tercel.job import Job
+from tercel.kernels import nystrom, solvers
+from tercel.kernels.formulas import Radial
+from tercel.models.auto.fitting import fit_auto
+from tercel.models.auto.large_members import LargeBooster, LargeKernel, LargeMember
+from tercel.models.auto.local import LocalKernel
+from tercel.models.auto.members import Member, Ridge
+from tercel.models.auto.roster import CURVED, SKEWED, TURNED
+from tercel.models.base import Fit
+from tercel.models.solving import solver_of
+from tercel.sampling import checking_folds, thinned
+from tercel.validation import Data, Fold, Folds, hold_out
+
+SMALL_ROWS = 5000
+WHOLE_ROWS, SAMPLE_ROWS = 50_000, 15_000  # past the first, members are tried on the second
+HELD_SHARE = 0.2
+NEGLIGIBLE = 0.02  # the share of held rows that is not worth fitting everything again for
+PARTS = 4  # of the held rows: each is blended with weights from the others
+LEAST_WEIGHT = 0.1  # that takes a member on to the full table
+
+SMOOTH = {"curved": CURVED, "turned": TURNED, "skewed": SKEWED}
+# In the order in which a short time limit should reach them.
+MEMBERS: dict[str, LargeMember] = {
+    "deep trees": LargeBooster("deep boosted trees", 255),
+    "local laplace": LargeKernel("a local Laplace kernel", LocalKernel(Radial("laplace"))),
+    "local matern": LargeKernel("a local Matérn kernel", LocalKernel(Radial("matern52"))),
+    **{name: LargeKernel(member.title, member) for name, member in SMOOTH.items()},
+    "shallow trees": LargeBooster("shallow boosted trees", 32),
+}
+
+
+def is_large(rows: int, folds: Folds, job: Job) -> bool:
+    """Whether a table is past what `fit_auto` solves exactly, on every fold."""
+    if job.solver in ("nystrom", "leaves") or rows > solvers.widest(job, 2):
+        return True
+    return rows > (solvers.EXACT_ROWS if folds.kind == "given" else SMALL_ROWS)
+
+
+def fit_large(data: Data, folds: Folds, job: Job) -> Fit:
+    split = _split(data, folds, job.seed)
+    rows = len(split.parts[0].train)
+    refit = data.times is not None or rows < (1 - NEGLIGIBLE) * len(data)
+    if rows <= WHOLE_ROWS:
+        return _blend(data, split, job, list(MEMBERS), refit)
+    trying = replace(job, control=job.control.share(0.4))
+    first = _blend(data, thinned(split, SAMPLE_ROWS, job.seed), trying, list(MEMBERS), refit=False)
+    fit = first if job.control.expired() else _blend(data, split, job, _useful(first), refit)
+    if job.control.remaining() < math.inf and not fit.cv_rmse < first.cv_rmse:
+        note = f" Time ran out, so it was fitted to {SAMPLE_ROWS:,} rows only."
+        return replace(first, description=first.description + note)
+    return fit
+
+
+def _split(data: Data, folds: Folds, seed: int) -> Folds:
+    """One set of training rows, and some thousands of held rows in a few parts."""
+    if folds.kind == "given":
+        fold = max(reversed(folds.parts), key=lambda fold: len(fold.held))
+    else:
+        fold = hold_out(data, HELD_SHARE, seed + 1)
+    train, held = checking_folds(data, Folds((fold,), folds.kind), seed).parts[0]
+    units = np.arange(len(held)) if data.groups is None else pd.factorize(data.groups[held])[0]
+    units = units if units.max() else np.arange(len(held))
+    parts = (Fold(train, held[units % PARTS == part]) for part in np.unique(units % PARTS))
+    return Folds(tuple(parts), "given")
+
+
+def _blend(data: Data, split: Folds, job: Job, names: list[str], refit: bool) -> Fit:
+    """The cores take a member each, until there is enough work within one member to share."""
+    rows = len(split.parts[0].train)
+    across = 1
+    if rows <= WHOLE_ROWS:
+        side = rows if solvers.choices(rows, job) == ("exact",) else solvers.side(rows, job)
+        across = solvers.jobs_within(job, 8 * side**2 + 32 * nystrom.CENTRES**2)
+    within = job.n_jobs if across == 1 else 1
+    members: dict[str, Member] = {"linear": Ridge()}
+    members |= {name: replace(MEMBERS[name], job=job, n_jobs=within, refit=refit) for name in names}
+    fit = fit_auto(data, split, replace(job, n_jobs=across), members)
+    return replace(fit, solver=solver_of(fit.model))
+
+
+def _useful(fit: Fit) -> list[str]:
+    """The members with some weight; of the smooth kernels, which cost most, only the first."""
+    weighty = [name for name, weight in fit.params["weights"].items() if weight >= LEAST_WEIGHT]
+    spare = [name for name in weighty if name in SMOOTH][1:]
+    return [name for name in MEMBERS if name in ("deep trees", *weighty) and name not in spare]
