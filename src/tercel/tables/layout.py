@@ -92,7 +92,7 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
 
 def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each row: how many of its values are like those below, and how many cells are unlike;
-    whether it has a category from below; whether it has a word in a column that has no others.
+    whether its categories show it to be data; whether it has a word where no lower row does.
     """
     like, unlike, level = np.zeros((3, *cells.shape), bool)
     middle = len(cells) // 2
@@ -107,7 +107,8 @@ def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
             like[:, j] = (kinds == usual) | ((kinds == "number") & (usual == "measure"))
             unlike[:, j] = ~like[:, j] & (kinds != "gap")
     alone = unlike & ~unlike[middle:].any(axis=0)
-    return like.sum(axis=1), unlike.sum(axis=1), level.any(axis=1), alone.any(axis=1)
+    words, levels = unlike.sum(axis=1), level.sum(axis=1)
+    return like.sum(axis=1), words, (levels > 0) & (2 * levels >= words), alone.any(axis=1)
 
 
 def _is_axis(rows: list[list[str]], worded: bool) -> bool:
