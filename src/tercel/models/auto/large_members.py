@@ -77,14 +77,8 @@ class LargeKernel(LargeMember):
     kernel: KernelMember | LocalKernel
 
     def _first(self, train: Data, held: Data, job: Job) -> _State | None:
-        if isinstance(self.kernel, LocalKernel):
-            sample = train.take(_distinct(train, LOCAL_ROWS, job.seed))
-            learned = self.kernel.learn(sample, job.control.share(0.3), job.seed)
-        else:
-            rows = some(np.arange(len(train)), min(SMOOTH_ROWS, solvers.widest(job, 8)), job.seed)
-            cost = (min(len(train), solvers.EXACT_ROWS) / len(rows)) ** 3 / 10
-            if not (learned := self.kernel.learn(train.take(rows), job.control, cost)):
-                return None
+        if not (learned := self._learn(train, job)):
+            return None
         start = time.perf_counter()
         model = self._solve(train, learned, job)
         seconds, link = time.perf_counter() - start, learned.link
@@ -93,6 +87,14 @@ class LargeKernel(LargeMember):
             usual = np.clip(errors, -3 * errors.std(), 3 * errors.std())
             link = replace(link, smear=float(np.exp(link.bend * usual).mean()))
         return _State(replace(model, link=link), learned._replace(link=link), seconds)
+
+    def _learn(self, train: Data, job: Job) -> Learned | None:
+        if isinstance(self.kernel, LocalKernel):
+            sample = train.take(_distinct(train, LOCAL_ROWS, job.seed))
+            return self.kernel.learn(sample, job.control.share(0.3), job.seed)
+        rows = some(np.arange(len(train)), min(SMOOTH_ROWS, solvers.widest(job, 8)), job.seed)
+        solving = (min(len(train), solvers.EXACT_ROWS) / len(rows)) ** 3 / 10  # in evaluations
+        return self.kernel.learn(train.take(rows), job.control, solving)
 
     def _again(self, data: Data, found: Learned) -> Model:
         return self._solve(data, found, self.job)

@@ -1,0 +1,222 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import ShuffleSplit
+from sklearn.preprocessing import MinMaxScaler
+
+from tercel import TercelRegressor, load, predictor, tuning
+from tercel.control import Control
+from tercel.errors import TercelError
+from tercel.job import Job
+from tercel.kernels import nystrom, solvers
+from tercel.kernels.formulas import Pairs, Radial
+from tercel.metrics import rmse
+from tercel.models.auto import large, large_members, local
+from tercel.sampling import checking_folds, sample, thinned
+from tercel.settings import Settings
+from tercel.validation import Data, make_folds
+
+
+@pytest.fixture
+def scaled_down(monkeypatch):
+    """Every limit on rows at about a tenth, so that 3,000 rows are a large table."""
+    for module, limits in {
+        tuning: {"WHOLE_ROWS": 300, "SAMPLE_ROWS": 150},
+        solvers: {"EXACT_ROWS": 800, "LEAST_SIDE": 300, "WORK": 1e8},
+        nystrom: {"CENTRES": 200, "TASK_ROWS": 800},
+        large: {"SMALL_ROWS": 500, "WHOLE_ROWS": 2000, "SAMPLE_ROWS": 700},
+        large_members: {"SMOOTH_ROWS": 150, "MOST_TREES": 100},
+        local: {"PATCH_ROWS": 64},
+    }.items():
+        for name, value in limits.items():
+            monkeypatch.setattr(module, name, value)
+
+
+def parted(table):
+    return table.drop(columns="y"), table.y
+
+
+def data_of(table, **more):
+    return Data(table.to_numpy()[:, :-1], table.y.to_numpy(), (0, 0, 0, 0), **more)
+
+
+@pytest.mark.parametrize(
+    ("method", "solver", "bar"),
+    [
+        ("auto", "auto", 0.106),
+        ("auto", "nystrom", 0.106),
+        ("ao-kelm", "auto", 0.115),
+        ("auto-hkelm", "leaves", 0.13),
+        ("auto-elm", "auto", 0.13),
+        ("rfr", "auto", 0.14),
+    ],
+)
+def test_a_large_table_is_tuned_saved_and_honestly_judged(
+    scaled_down, make_table, tmp_path, method, solver, bar
+):
+    (x, y), (new, actual) = parted(make_table(3000)), parted(make_table(2000, seed=1))
+    model = TercelRegressor(method, solver=solver, population=6, iterations=3).fit(x, y)
+    answers = model.predict_table(new)
+    error = rmse(actual, answers.prediction)
+    assert error < bar
+    assert model.cv_rmse_ == pytest.approx(error, rel=0.1)
+    assert actual.between(answers.lower, answers.upper).mean() == pytest.approx(0.9, abs=0.04)
+    assert (answers.unfamiliar != "").mean() < 0.02
+    if solver != "auto":
+        assert model.solver_ == solver
+    elif method.endswith(("auto", "kelm")):
+        assert set(model.solver_.split(" and ")) <= {"nystrom", "leaves"}
+    model.save(tmp_path / "m.tercel")
+    assert load(tmp_path / "m.tercel").predict_table(new).equals(answers)
+
+
+@pytest.mark.parametrize("method", ["auto", "auto-kelm"])
+def test_the_number_of_jobs_changes_nothing(scaled_down, make_table, method):
+    x, y = parted(make_table(1200))
+    one, two = (TercelRegressor(method, n_jobs=n).fit(x, y).predict(x) for n in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+def test_parameters_follow_the_rows_within_the_given_ranges(scaled_down, make_table):
+    x, y = parted(make_table(3000, noise=0.01))
+    ranges = {"sigma": 1.0, "C": (1, 1e5)}
+    model = TercelRegressor("random-kelm", population=2, iterations=0, ranges=ranges).fit(x, y)
+    history = model.history_
+    assert history.rows.is_monotonic_increasing and history.rows.iloc[[0, -1]].tolist() == [
+        150,
+        2400,
+    ]
+    assert history.C.max() <= 1e5 and set(history.sigma) == {1.0}
+    assert history.loss[history.rows == 2400].min() == model.cv_rmse_
+
+
+def test_steering_mends_a_forest_that_the_sample_left_too_shallow(scaled_down, make_table):
+    x, y = parted(make_table(3000, noise=0.01))
+    ranges = {"n_estimators": 10, "max_features": 1.0, "min_samples_split": 2}
+    model = TercelRegressor("auto-rfr", ranges=ranges).fit(x, y)
+    on_sample = model.history_.query("rows == 150")
+    assert model.best_params_["max_depth"] > on_sample.max_depth[on_sample.loss.idxmin()] or (
+        model.best_params_["max_depth"] >= 20
+    )
+
+
+def test_a_given_splitter_stays_exact_on_a_large_table(scaled_down, make_table):
+    x, y = (each.to_numpy() for each in parted(make_table(1000)))
+    splitter = ShuffleSplit(2, test_size=0.1, random_state=0)
+    model = TercelRegressor("kelm", cv=splitter).fit(x, y)
+    losses = []
+    for train, held in splitter.split(x):
+        scale, mean = MinMaxScaler().fit(x[train]).transform, y[train].mean()
+        plain = KernelRidge(alpha=0.01, kernel="rbf", gamma=0.5).fit(
+            scale(x[train]), y[train] - mean
+        )
+        losses.append(rmse(y[held], mean + plain.predict(scale(x[held]))))
+    assert model.solver_ == "exact"
+    assert model.cv_rmse_ == pytest.approx(np.mean(losses), rel=1e-6)
+
+
+@given(st.integers(8, 3000), st.booleans(), st.integers(0, 9))
+def test_samples_and_splits_respect_groups_and_time(count, timed, seed):
+    rows = np.arange(30_000)
+    groups = rows * count // len(rows)
+    data = Data(np.zeros((len(rows), 1)), 0.0 * rows, (0,), groups, 1.0 * rows if timed else None)
+    folds = make_folds(data, 5, seed)
+    taken, sampled = sample(data, folds, 500, seed)
+    checking = checking_folds(data, folds, seed)
+    splits = [*checking.parts, *thinned(checking, 900, seed).parts]
+    splits += [*large._split(data, folds, seed).parts]
+    for train, held in [*splits, *((taken[a], taken[b]) for a, b in sampled.parts)]:
+        assert len(train) and len(held)
+        assert not np.isin(groups[held], groups[train]).any()
+        assert not timed or train.max() < held.min()
+    assert len(checking.parts[0].train) > 0.7 * len(rows)
+
+
+@pytest.mark.parametrize("method", ["auto", "auto-kelm"])
+def test_groups_that_cannot_be_predicted_show_in_the_error(scaled_down, make_table, method):
+    table = make_table(120, noise=1).loc[np.repeat(np.arange(120), 25)]
+    table += np.random.default_rng(0).normal(0, 1e-3, table.shape)
+    assert TercelRegressor(method).fit(*parted(table), groups=table.index).cv_rmse_ > 0.7
+
+
+@pytest.mark.parametrize(("method", "stage"), [("auto", "members"), ("auto-kelm", "800 rows")])
+def test_a_stopped_fit_keeps_its_best_model_and_says_so(scaled_down, make_table, method, stage):
+    data = data_of(make_table(3000))
+
+    def stop(progress):
+        if progress.stage == stage and progress.done != 1 and (progress.done or not progress.total):
+            control.stop()
+
+    control = Control(listener=stop)
+    fit = tuning.tune(data, make_folds(data, 5, 0), Settings(method), Job(0, 1, control))
+    assert "Time ran out, so it was fitted to" in fit.description
+    assert rmse(data.y, fit.model.predict(data.x)) < 0.25
+    assert np.isfinite(fit.held_out).sum() >= 500
+
+
+@pytest.mark.parametrize("constant", ["y", ["a", "b", "c", "d"], "a"])
+@pytest.mark.parametrize("rows", [12, 600])
+def test_auto_on_leaves_takes_tiny_and_constant_tables(scaled_down, make_table, rows, constant):
+    table = make_table(rows)
+    table[constant] = 3.0
+    x, y = parted(table)
+    predicted = TercelRegressor(solver="leaves").fit(x, y).predict(x)
+    assert rmse(y, predicted) <= 1.05 * y.std() + 1e-9
+
+
+@pytest.mark.parametrize("shape", ["laplace", "matern52"])
+def test_the_gradient_of_a_patch_is_that_of_refitting_without_each_row(shape):
+    rng, kernel = np.random.default_rng(0), Radial(shape)
+    z, y, nudge = rng.normal(size=(12, 3)), rng.normal(size=12), 1e-4 * rng.normal(size=(12, 3))
+    y -= y.mean()
+
+    def loss(z, noise):
+        matrix, total = kernel(Pairs(z, z)), 0.0
+        np.fill_diagonal(matrix, 1 + noise)
+        for row, rest in enumerate(~np.eye(12, dtype=bool)):
+            weights = np.linalg.solve(matrix[rest][:, rest], y[rest])
+            total += (y[row] - matrix[row, rest] @ weights) ** 2 / 2
+        return total
+
+    by_z, by_noise = local.gradient(kernel, z, y, 0.1)
+    change = (loss(z + nudge, 0.1001) - loss(z - nudge, 0.0999)) / 2
+    assert np.vdot(by_z, nudge) + 1e-4 * by_noise == pytest.approx(change, rel=1e-4)
+
+
+def test_blocks_of_a_prediction_join_up(make_table, monkeypatch):
+    x, y = parted(make_table(1000))
+    model = TercelRegressor("kelm", solver="leaves", memory_limit=0.01).fit(x[:300], y[:300])
+    whole = model.predict_table(x)
+    monkeypatch.setattr(predictor, "BLOCK_CELLS", 1)
+    parts = model.predict_table(x)
+    np.testing.assert_allclose(parts.iloc[:, :3], whole.iloc[:, :3], rtol=1e-9)
+    assert parts.unfamiliar.equals(whole.unfamiliar)
+
+
+def test_a_damaged_leaf_is_refused(make_table):
+    model = TercelRegressor("kelm", solver="leaves").fit(*parted(make_table()))
+    leaves = model.predictor_.model.model
+    with pytest.raises(ValueError, match="known rows"):
+        replace(leaves, members=leaves.members + 1)
+
+
+def test_the_command_takes_a_solver_and_a_memory_limit(command, make_table):
+    make_table(2000).to_csv("t.csv", index=False)
+    fit = ("fit", "t.csv", "--method", "kelm", "--memory-limit")
+    code, said, _ = command(*fit, "12MB", "--solver", "Nystrom", "--json")
+    assert (code, json.loads(said)["solver"]) == (0, "nystrom")
+    code, _, notes = command(*fit, "0.015 GiB", "--solver", "exact")
+    assert code == 2 and "0.015" in notes
+    code, _, notes = command(*fit, "much")
+    assert code == 2 and "500MB" in notes
+
+
+@pytest.mark.parametrize("bad", [{"solver": "fast"}, {"memory_limit": 0}, {"memory_limit": 4e9}])
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(TercelError, match=r"solver|memory limit"):
+        Settings(**bad)
