@@ -1,6 +1,7 @@
 """Which cycles a series follows: those of the calendar, or for numbered steps, one of its own."""
 
 import numpy as np
+import pandas as pd
 
 from tercel.arrays import Floats, Ints
 
@@ -22,10 +23,15 @@ def follows(ticks: Ints, values: Floats, length: float) -> bool:
         _, phase, counts = np.unique(phase, return_inverse=True, return_counts=True)
         means = (np.bincount(phase, y) / counts)[phase]
         between, within = len(counts) - 1, len(y) - len(counts)
+        rest = y - means
         with np.errstate(all="ignore"):
-            return fdtrc(between, within, means.var() / (y - means).var() * within / between)
+            # A slow wander fills phases unevenly by chance: its rows count for less.
+            echo = max(0, rest[1:] @ rest[:-1] / (rest @ rest))
+            ratio = means.var() / rest.var() * (1 - echo) / (1 + echo)
+        return fdtrc(between, within, ratio * within / between)
 
-    return chance(phases, values) < CHANCE or chance(phases[1:], np.diff(values)) < CHANCE
+    trend = pd.Series(values).rolling(round(length), center=True, min_periods=1).mean().to_numpy()
+    return chance(phases, values - trend) < CHANCE or chance(phases[1:], np.diff(values)) < CHANCE
 
 
 def own_cycle(ticks: Ints, values: Floats) -> dict[str, float]:

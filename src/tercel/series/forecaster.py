@@ -31,11 +31,10 @@ class Anchor(Part, tag="anchor"):
 
 @dataclass(frozen=True, eq=False)
 class Correction(Part, tag="correction"):
-    """The method's forecast of the anchor's error, in units of that error's usual size."""
+    """A forecast of the anchor's error, in units of that error's usual size."""
 
     last_lead: int
     predictor: Predictor  # takes the lagged inputs, then the logarithm of the lead
-    weight: float  # how much of it held on later rows, from 0 to 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +119,7 @@ class Forecaster(Part, tag="forecaster"):
         unfamiliar = np.empty(len(leads), dtype=object)
         for correction, own in _shared_out(self.corrections, leads):
             answers = correction.predictor.assess(with_lead(rows.x[own], leads[own]), level)
-            centre[own] += size[own] * correction.weight * answers["prediction"].to_numpy()
+            centre[own] += size[own] * answers["prediction"].to_numpy()
             reach[own] = size[own] * (answers["upper"] - answers["prediction"]).to_numpy()
             unfamiliar[own] = answers["unfamiliar"]
         spread = reach / NormalDist().inv_cdf((1 + level) / 2)

@@ -63,7 +63,6 @@ class Rows:
     """A table with a row for each forecast."""
 
     columns: tuple[Column, ...]
-    steady: Bools  # the columns that may carry a whole forecast, such as the latest target
     x: Floats
     level: Floats  # the target's moving average at the origin
     unrest: Floats  # how lively the target has been of late: 1 as a rule
@@ -91,23 +90,23 @@ class Past:
         """For forecasts made at the rows `origins`, each of so many steps ahead."""
         now, levels = self.ticks[origins], self._levels[origins]
         then, level = now + leads, levels[:, 0]
-        inputs: list[tuple[Column, bool, Floats]] = []
+        inputs: list[tuple[Column, Floats]] = []
 
-        def add(name: str, values: Floats, steady: bool = False) -> None:
-            inputs.append((Column(name), steady, np.nan_to_num(values)))
+        def add(name: str, values: Floats) -> None:
+            inputs.append((Column(name), np.nan_to_num(values)))
 
         for j, column in enumerate(self.lags.schema.columns):
             name, latest = column.name, self._value(now, j)
             ahead = self.shaped.at(then, j) if j in self.lags.known else None
             if column.levels:
-                inputs.append((column, False, latest if ahead is None else ahead))
+                inputs.append((column, latest if ahead is None else ahead))
                 continue
-            add(f"{name}, latest", latest - levels[:, j], steady=j == 0)
+            add(f"{name}, latest", latest - levels[:, j])
             for lag in (1, 2) if j == 0 else (1,):
                 add(f"{name}, change over {lag}", latest - self._value(now - lag, j))
             if ahead is not None:
-                inputs.append((Column(f"{name}, known"), False, ahead))
-                add(f"{name}, known change", ahead - levels[:, j], steady=True)
+                inputs.append((Column(f"{name}, known"), ahead))
+                add(f"{name}, known change", ahead - levels[:, j])
 
         name = self.lags.schema.names[0]
         for span, means in self._means.items():
@@ -123,11 +122,11 @@ class Past:
                 seasons = self._value(ticks - np.round(back * length).astype(int), 0) - level
                 usual = np.nansum(seasons, axis=0) / np.isfinite(seasons).sum(axis=0).clip(1)
                 last = np.where(np.isnan(seasons[0]), usual, seasons[0])
-                add(f"{name}, last {cycle} at {when}", last, steady=True)
-                add(f"{name}, usual {cycle} at {when}", usual, steady=True)
-        columns, steady, values = zip(*inputs, strict=True)
-        unrest = 0.5 + 0.5 * self._unrest[origins]
-        return Rows(columns, np.array(steady), np.column_stack(values), level, unrest)
+                add(f"{name}, last {cycle} at {when}", last)
+                add(f"{name}, usual {cycle} at {when}", usual)
+        columns, values = zip(*inputs, strict=True)
+        unrest = 0.3 + 0.7 * self._unrest[origins]
+        return Rows(columns, np.column_stack(values), level, unrest)
 
     def _value(self, ticks: Ints, column: int) -> Floats:
         """At each tick or shortly before it, or else NaN."""

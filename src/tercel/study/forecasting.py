@@ -11,6 +11,7 @@ import pandas as pd
 from tercel.arrays import Params
 from tercel.control import Control
 from tercel.errors import TercelError
+from tercel.features import ordinary_range
 from tercel.findings import Finding
 from tercel.schema import Schema
 from tercel.series.forecaster import Forecaster, require_known
@@ -108,19 +109,20 @@ def forecast_study(
         varied = [name for name in inspection.inputs if rows[name].nunique() > 1]
         names = [inspection.target, *dict.fromkeys([*varied, *known])]
         schema = Schema.learn(rows[names], inspection.missing_codes)
+        schema, gross = _without_gross(schema, rows)
         history, findings = timeline.history(schema)
+        findings = [*findings, *gross]
         return Lags.learn(schema, known, clock, history.until(until)), history, findings
 
     def trained(past: Past, control: Control, tuned: list[Params] | None = None) -> Forecaster:
         anchors, corrections = train_steps(past, horizon, settings, control, tuned)
-        fitted = corrections[0].predictor.about["description"]
         about = {
             "target": inspection.target,
             "time": inspection.time,
             "keep": sorted(inspection.kept),
             "missing": list(inspection.gap_words),
             "method": settings.method,
-            "description": f"A ridge regression, corrected by a second model. {fitted}",
+            "description": _describe(corrections[0].predictor.about),
         }
         floor = 0.0 if np.nanmin(past.shaped.target) >= 0 else None
         return Forecaster(clock, past.lags, anchors, corrections, floor, about)
@@ -157,6 +159,32 @@ def forecast_study(
         trial.verdict,
         findings,
         seconds,
+    )
+
+
+def _without_gross(schema: Schema, rows: pd.DataFrame) -> tuple[Schema, list[Finding]]:
+    """A cell such as 999999 would spoil the moving averages for months: it becomes a gap."""
+    columns, findings = [], []
+    for column, values in zip(schema.columns, schema.encode(rows).T, strict=True):
+        low, _, high = ordinary_range(values)
+        gross = np.unique(values[(values < low) | (values > high)]).tolist()
+        if gross and column.levels is None:
+            column = replace(column, missing_codes=(*column.missing_codes, *gross))
+            message = (
+                f"{column.name!r} has values far from all its others, such as {gross[-1]:g}. They "
+                "are taken for gaps, but in the test rows they count unless named with --missing."
+            )
+            findings.append(Finding("gross", (column.name,), message))
+        columns.append(column)
+    return replace(schema, columns=tuple(columns)), findings
+
+
+def _describe(about: Params) -> str:
+    method = about["method"]
+    fallback = " and by a smooth kernel" * (method == "auto")
+    return (
+        f"Ridge regression, corrected by the method {method}{fallback}. One step ahead, the method "
+        f"earned a weight of {about['weight']:.0%} on held-out rows. It is: {about['description']}"
     )
 
 

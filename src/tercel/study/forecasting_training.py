@@ -23,6 +23,7 @@ from tercel.series.forecaster import Anchor, Correction, with_lead
 from tercel.series.lags import Past, Rows
 from tercel.settings import Settings
 from tercel.space import Choice
+from tercel.study.forecasting_tempering import tempered
 from tercel.training import LEAST_ROWS, train
 from tercel.validation import Data
 
@@ -30,8 +31,7 @@ BAND = 0.25  # leads within this share of each other have one anchor
 MOST_ANCHORING = 20_000
 LEAST_POOLED = 800  # rows for the later leads; a long series gives half as many as it has
 STRETCHES = 5
-RIDGES = np.logspace(-6, 1, 15)  # for each row, on standardised inputs
-FREEDOM = 5.0  # steady inputs are scaled up by this, and so hardly shrunk
+RIDGES = np.logspace(-6, 0, 13)  # for each row, on standardised inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +112,7 @@ def train_steps(
             own = replace(settings, ranges=fixed, fitness="cv")
         share = control.share(0.65 if i + 1 < len(parts) else 1)
         trained = train(schema, data, past.lags.schema.names[0], own, share)
-        weight = _weight(trained.fit.held_out, data.y)
-        corrections.append(Correction(last_lead, trained.predictor, weight))
+        corrections.append(Correction(last_lead, tempered(trained, data, settings)))
     return tuple(anchors), tuple(corrections)
 
 
@@ -121,7 +120,7 @@ def _anchor(rows: Rows, y: Floats, last_lead: int) -> tuple[Anchor, Floats]:
     """The ridge that does best on held-out stretches of time, and its scaled errors there."""
     recipe = Recipe.learn(rows.x, rows.schema.levels)
     x, weights = recipe(rows.x), 1 / rows.unrest
-    scale = np.where(rows.steady[recipe.sources], FREEDOM, 1) / np.where(np.ptp(x, 0), x.std(0), 1)
+    scale = 1 / np.where(np.ptp(x, 0), x.std(0), 1)
     scale[len(recipe.numeric) :] = 2  # a rare level is not made to count for more
     x = x * scale
     held_out = np.empty((len(RIDGES), len(y)))
@@ -143,9 +142,3 @@ def _anchor(rows: Rows, y: Floats, last_lead: int) -> tuple[Anchor, Floats]:
 def _joined(tables: list[Data]) -> Data:
     x, y, times = (np.concatenate([vars(t)[n] for t in tables]) for n in ("x", "y", "times"))
     return Data(x, y, tables[0].levels, times=times).take(np.argsort(times, kind="stable"))
-
-
-def _weight(held_out: Floats, y: Floats) -> float:
-    """The share of the method's predictions that best fits the later rows which it had not seen."""
-    seen = np.isfinite(held_out)
-    return float(np.clip(held_out[seen] @ y[seen] / (held_out[seen] @ held_out[seen] or 1), 0, 1))
