@@ -26,7 +26,7 @@ def follows(ticks: Ints, values: Floats, length: float) -> bool:
         rest = y - means
         with np.errstate(all="ignore"):
             # A slow wander fills phases unevenly by chance: its rows count for less.
-            echo = max(0, rest[1:] @ rest[:-1] / (rest @ rest))
+            echo = np.maximum(0, rest[1:] @ rest[:-1] / (rest @ rest))
             ratio = means.var() / rest.var() * (1 - echo) / (1 + echo)
         return fdtrc(between, within, ratio * within / between)
 

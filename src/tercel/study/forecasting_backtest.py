@@ -78,6 +78,13 @@ def backtest(model: Forecaster, history: History, earlier: Past, seed: int) -> B
 
     by_lead = [{"lead": lead, **scores(rows)} for lead, rows in table.groupby("lead")]
     findings = []
+    ticks = history.ticks[history.observed]
+    if after_gaps := int(np.sum(np.diff(ticks)[ticks[1:] > start] > 1)):
+        message = (
+            f"Test rows that follow a gap have no forecast from one step before: {after_gaps:,} "
+            f"of {np.sum(ticks > start):,}. The model and the baselines are scored on the same rows."
+        )
+        findings.append(Finding("gaps", (), message))
     if untested := model.horizon - len(by_lead):
         message = (
             f"No test time follows an origin by {untested:,} of the {model.horizon:,} leads, so "

@@ -55,8 +55,8 @@ def _share(departures: Floats, errors: Floats) -> tuple[float, float]:
     departures, errors = departures[seen], errors[seen]
     if not (total := departures @ departures):
         return 0.0, 0.0
-    share = departures @ errors / total
-    return share, np.linalg.norm(departures * (errors - share * departures)) / total
+    share = float(departures @ errors / total)
+    return share, float(np.linalg.norm(departures * (errors - share * departures)) / total)
 
 
 def _smooth(data: Data) -> Model:
