@@ -44,7 +44,8 @@ def main(rows):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         theirs = partial(pd.read_csv, path)
-        for name, frame in {"numbers": numbers, "dates, text and gaps": mixed}.items():
+        tables = {"decimals": numbers, "integers": numbers.round(), "dates, text and gaps": mixed}
+        for name, frame in tables.items():
             write_table(path, frame)
             compare(f"read and inspect: {name}", partial(inspect, path), theirs)
         compare("read in blocks", lambda: sum(map(len, read_blocks(path))), theirs)

@@ -135,9 +135,9 @@ def test_arff(tmp_path):
         b"% note\n@RELATION r\n@ATTRIBUTE 'a b' NUMERIC\n@attribute kind{x,'y, z'}\n"
         b"@attribute y real\n@DATA\n1, x, 2\n% more\n?,'y, z',3\n\n4,?,5\n6,\"it\",7\n"
     )
-    assert read_table(path).astype(object).fillna(0).to_dict("list") == {
+    assert read_table(path).fillna({"a b": 0, "kind": ""}).to_dict("list") == {
         "a b": [1, 0, 4, 6],
-        "kind": ["x", "y, z", 0, "it"],
+        "kind": ["x", "y, z", "", "it"],
         "y": [2, 3, 5, 7],
     }
 

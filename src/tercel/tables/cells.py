@@ -158,8 +158,9 @@ def _numbers(numbers: Any) -> Reading:
     if values.dtype.kind == "f":
         if np.isinf(values).any():
             values = np.where(np.isinf(values), np.nan, values)
-        elif (values == values.round()).all() and (abs(values) < 1e15).all():
-            values = values.astype(np.int64)
+        elif not (values[:100] % 1).any() and -1e15 < values.min() <= values.max() < 1e15:
+            whole = values.astype(np.int64)
+            values = whole if (whole == values).all() else values
     return Reading(values, "number")
 
 

@@ -86,7 +86,7 @@ def without_codes(frame: pd.DataFrame, codes: dict[str, tuple[float, ...]]) -> p
 
 def count_gaps(cells: pd.Series) -> int:
     """In text, words such as "None" count too, but not NA among other codes such as EU."""
-    gaps = int(cells.isna().sum())
+    gaps = int(np.count_nonzero(cells.isna()))
     if is_numeric_dtype(cells) or is_datetime64_any_dtype(cells):
         return gaps
     counts = cells.value_counts()

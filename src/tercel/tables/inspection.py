@@ -15,7 +15,7 @@ from tercel.tables.cells import Reading, complaint, kind_of
 from tercel.tables.cleaning import count_gaps, named, split_marks, typed, without_codes
 from tercel.tables.leaks import bins_target, find_leaks
 from tercel.tables.names import find_column, folded, listed
-from tercel.tables.outliers import RULES, floats, missing_codes, outlier_rows
+from tercel.tables.outliers import RULES, floats, missing_codes, numbers, outlier_rows
 from tercel.tables.roles import UNNAMED, uselessness
 from tercel.tables.timeline import find_time, read_times
 
@@ -128,21 +128,23 @@ def inspect_table(
     missing: numbers or words that stand for a gap in any column.
     unlabelled: keep the rows that have no target.
     """
+    if frame.empty:
+        raise TercelError("The table is empty. Give one with rows of inputs and a target.")
     frame = named(frame)
     dropped, kept = (frozenset(find_column(frame, n) for n in names) for names in (drop, keep))
     target, time, group = (n if n is None else find_column(frame, n) for n in (target, time, group))
     given = [name for name in (target, time, group) if name is not None] + sorted(dropped)
     if twice := {name for name in given if given.count(name) > 1} | (dropped & kept):
         raise TercelError(f"Column {min(twice)!r} is named by two options. Give it one role.")
-    numbers, words = split_marks(missing)
+    given_codes, words = split_marks(missing)
     table, faults = typed(frame, words, [group] if group else [])
     free = [name for name in table.columns if name not in given]
-    target = target or _last_numeric(table, [name for name in free if name not in kept], faults)
+    target = target or _last_numeric(table, free, faults)
     _refuse_faults(table, faults, [target, time], target)
     _require_numbers(table, target)
     free = [name for name in free if name != target]
 
-    table, codes, findings = _mark_gaps(table, numbers, kept | dropped | {group})
+    table, codes, findings = _mark_gaps(table, given_codes, kept | dropped | {group})
     roles = dict.fromkeys(table.columns, "ignored") | dict.fromkeys(free, "input")
     roles |= {target: "target"} | ({group: "group"} if group else {})
     if time is None:
@@ -217,7 +219,7 @@ def _mark_gaps(
     numeric = [name for name in table.columns if is_numeric_dtype(table[name])]
     codes = dict.fromkeys(numeric, given) if given else {}
     rest = without_codes(table, codes)
-    found = missing_codes({name: floats(rest[name]) for name in numeric if name not in trusted})
+    found = missing_codes({name: numbers(rest[name]) for name in numeric if name not in trusted})
     codes |= {name: given + own for name, own in found.items()}
     findings = []
     for code in sorted({code for own in codes.values() for code in own}):

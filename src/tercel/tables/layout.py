@@ -55,23 +55,22 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
     width = max(map(len, head))
     rows = [head[i] + [""] * (width - len(head[i])) for i in places]
     cells = np.array([row if width <= 200 else row[:100] + row[-100:] for row in rows], object)
-    values, words, levels, suspect = _compare_with_lower_rows(cells)
+    values, words, records, suspect = _compare_with_lower_rows(cells)
     filled = (cells != "").sum(axis=1)
     usual = np.median(filled[len(rows) // 2 :])
     wide = (2 * filled >= usual) & (cells[:, 1:].astype(bool).any(axis=1) | (usual < 2))
     data = int(np.argmax(np.append((values > words) & (filled >= usual), True)))
     above = np.flatnonzero((wide & (words > values))[:data])
-    heading = (words > 0) & (4 * values <= words) & ~levels
+    ones = (cells == "1").sum(axis=1) * (words > 1)  # 1 is also a unit
+    heading = (words > 0) & (4 * (values - ones) <= words) & ~records
     heading |= np.isin(cells, ["", "-", "–", "—", "/"]).all(axis=1)  # no units, in a row of units
 
     if header:
         top = last = places.index(header - 1)
     elif header is None and len(above) and values.any():
-        top = last = int(above[-1])
+        top = last = int(above[heading[above]][-1] if heading[above].any() else above[0])
         while top and places[top - 1] == places[top] - 1 and not values[top - 1]:
             top -= 1
-        while last > top and levels[last]:
-            last -= 1
     else:
         top = last = int(np.argmax(wide & (values > 0) if values.any() else filled))
         if header == 0 or (values.any() and not _is_axis(rows[top : top + 2], words[top] > 0)):
@@ -81,7 +80,9 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
                     f"data. Give --header {places[top] + 1} for names, or --header 0 for data."
                 )
             return Layout([""] * width, places[top], 0)
-    while last + 1 < min(data, len(rows) - 1) and heading[last + 1]:
+    while last + 1 < min(data, len(rows) - 1) and (
+        heading[last + 1] or (last + 1 in above and _is_caption(rows[last], rows[last + 1]))
+    ):
         last += 1
     main = top
     while not header and any(_is_caption(rows[main], row) for row in rows[main + 1 : last + 1]):
@@ -92,10 +93,10 @@ def find_layout(head: list[list[str]], header: int | None) -> Layout:
 
 def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each row: how many of its values are like those below, and how many cells are unlike;
-    whether its categories show it to be data; whether it has a word where no lower row does.
+    whether a date or a category shows it to be data; whether it has a word where none follows.
     """
     like, unlike, level = np.zeros((3, *cells.shape), bool)
-    middle = len(cells) // 2
+    middle, dated = len(cells) // 2, np.zeros(len(cells), bool)
     for j, column in enumerate(cells.T):
         kinds = np.array([kind_of(cell) for cell in column])
         counts = Counter(kind for kind in kinds[middle:] if kind != "gap")
@@ -106,9 +107,11 @@ def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
         else:
             like[:, j] = (kinds == usual) | ((kinds == "number") & (usual == "measure"))
             unlike[:, j] = ~like[:, j] & (kinds != "gap")
+            dated |= like[:, j] & (usual == "date")
     alone = unlike & ~unlike[middle:].any(axis=0)
     words, levels = unlike.sum(axis=1), level.sum(axis=1)
-    return like.sum(axis=1), words, (levels > 0) & (2 * levels >= words), alone.any(axis=1)
+    records = dated | ((levels > 0) & (2 * levels >= words))
+    return like.sum(axis=1), words, records, alone.any(axis=1)
 
 
 def _is_axis(rows: list[list[str]], worded: bool) -> bool:

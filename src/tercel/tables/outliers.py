@@ -17,6 +17,11 @@ def floats(cells: pd.Series) -> Floats:
     return cells.to_numpy(dtype=float, na_value=np.nan)
 
 
+def numbers(cells: pd.Series) -> np.ndarray:
+    """As `floats`, but plain integers are not copied."""
+    return cells.to_numpy() if cells.dtype == np.int64 else floats(cells)
+
+
 def outlier_rows(frame: pd.DataFrame, rule: str) -> Bools:
     """Rows with a number outside the box plot's whiskers ("iqr") or 3 standard deviations.
 
@@ -26,9 +31,9 @@ def outlier_rows(frame: pd.DataFrame, rule: str) -> Bools:
         raise unknown("outlier rule", rule, RULES)
     outside = np.zeros(len(frame), bool)
     for _, cells in frame.select_dtypes("number").items():
-        values = floats(cells)
+        values = numbers(cells)
         known = values if (finite := np.isfinite(values)).all() else values[finite]
-        if not len(known) or ((known == known.min()) | (known == known.max())).all():
+        if len(set(known[:100])) < 3 and len(pd.unique(known)) < 3:
             continue
         if rule == "iqr":
             low, high = _quantile(known, 0.25), _quantile(known, 0.75)
@@ -59,7 +64,7 @@ def missing_codes(columns: dict[str, Floats]) -> dict[str, tuple[float, ...]]:
 
 
 def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
-    low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     ends = [(1, code) for code in LOW_CODES if isclose(code, low, rel_tol=5e-8)]  # also as float32
     ends += [(-1, code) for code in HIGH_CODES if isclose(code, high, rel_tol=5e-8)]
     for sign, code in ends:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from tercel.tables.outliers import floats
+from tercel.tables.outliers import numbers
 
 ID = re.compile(
     r"(?i:(.*[ _.-])?(id|uid|uuid)|id[ _].*|index|idx|#|(row|record|sample|serial|run|case|obs)s?"
@@ -28,7 +28,7 @@ def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[s
     if is_datetime64_any_dtype(known):
         return "date", "holds dates, but is not the time column"
     if is_numeric_dtype(known):
-        values = floats(known)
+        values = numbers(known)
         if values.min() == values.max():
             return "constant", "has only one value"
         whole = not (values[:100] % 1).any() and (values == values.round()).all()
@@ -49,9 +49,14 @@ def _useless_integers(
 ) -> tuple[str, str] | None:
     size, low, high = len(values), int(values.min()), int(values.max())
     if size >= 10 and not sole and not QUANTITY.fullmatch(name):
-        steps, span = np.diff(values), high - low + 1
-        ordered = 0.8 * span <= size and ((steps > 0).all() or (steps < 0).all())
-        restarts = first and UNNAMED.fullmatch(name) and low in (0, 1) and (steps == 1).mean() > 0.9
+        span = high - low + 1
+        ordered = 0.8 * span <= size <= span and abs(np.sign(np.diff(values)).sum()) == size - 1
+        restarts = (
+            first
+            and UNNAMED.fullmatch(name)
+            and low in (0, 1)
+            and (np.diff(values) == 1).mean() > 0.9
+        )
         if ordered or restarts or (size == span and size == len(pd.unique(values))):
             return "counter", "counts the rows"
         long = low >= 1e10 and len(str(low)) == len(str(high))

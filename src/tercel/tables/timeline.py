@@ -28,7 +28,7 @@ SERIAL_1970 = (25_569, 719_529)  # the number of that day in Excel and in MATLAB
 
 def find_time(frame: pd.DataFrame, names: list[str]) -> str | None:
     """The first column of dates; failing that, one called time that only rises or only falls."""
-    names = [name for name in names if frame[name].isna().sum() <= len(frame) / 10]
+    names = [name for name in names if np.count_nonzero(frame[name].isna()) <= len(frame) / 10]
     for name in names:
         if _dates(frame, name) is not None:
             seconds = read_times(frame, name)[0]
@@ -84,7 +84,7 @@ def _dates(frame: pd.DataFrame, name: str) -> Floats | None:
     cells = frame[name]
     if is_datetime64_any_dtype(cells):
         return _seconds(cells)
-    if not is_numeric_dtype(cells) or not cells.count() or (low := float(cells.min())) < 1800:
+    if not is_numeric_dtype(cells) or not (low := float(cells.min())) >= 1800:
         return None
     high, stamps = float(cells.max()), None
     named = DATE.fullmatch(name) or TIME.fullmatch(name) or MONTH.fullmatch(name)
