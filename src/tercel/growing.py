@@ -19,7 +19,7 @@ from tercel.models.base import Family, Fit
 from tercel.models.kelm import Kelm
 from tercel.models.solving import solver_of
 from tercel.optimize import Search
-from tercel.sampling import checking_folds, thinned
+from tercel.sampling import checking_folds, thinned, worth_refitting
 from tercel.space import Choice, Space
 from tercel.validation import Data, Folds
 from tercel.workers import single_threaded_blas
@@ -27,7 +27,7 @@ from tercel.workers import single_threaded_blas
 GROWTH = 3  # from one sample to the next
 MOST_STEERED = 40_000  # rows of a sample on which parameters are still moved
 MOST_CONTESTED = 150_000  # and on which both approximate solvers are still tried
-STEERING_TREES = 30
+SAMPLE_TREES = 30  # of a forest below full size
 # The parameters whose best value drifts as rows are added, and the factor of one step.
 STEPS = {"sigma": 1.6, "gamma": 2.5, "C": 3, "alpha": 3, "noise": 3, "n_hidden": 1.5}
 STEPS |= {"max_depth": 1.4, "min_samples_leaf": 2}
@@ -53,14 +53,17 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
     sizes, searched = [max(len(fold.train) for fold in folds.parts)], rung.rows
     while sizes[0] >= GROWTH * searched:
         sizes.insert(0, sizes[0] // GROWTH)
+    if job.control.remaining() == math.inf:  # else each sample shows what time the next one needs
+        most = MOST_CONTESTED if isinstance(family, Kelm) else MOST_STEERED
+        sizes = [size for size in sizes if size <= most or size == sizes[-1]]
     histories, fit = [rung.fit.history.assign(rows=searched)], rung.fit
+    trees = {name: count for name, count in fit.params.items() if name == "n_estimators"}
 
     def has_time(fits: float, rows: int) -> bool:
-        """The exact solver's time is cubic, and it cannot be cut short as the others can."""
+        """The exact solver's time is nearly cubic, and it cannot be cut short as the others can."""
         cubic = isinstance(family, Kelm) and solvers.choices(rows, job) == ("exact",)
-        return not job.control.expired(
-            fits * rung.seconds * (rows / rung.rows) ** (1 + 1.5 * cubic)
-        )
+        seconds = rung.seconds * (rows / rung.rows) ** (2.5 if cubic else 1)
+        return not job.control.expired(fits * seconds)
 
     def solvers_for(rows: int, contest: bool = False) -> tuple[str, ...]:
         choices = solvers.choices(rows, job) if isinstance(family, Kelm) else ("exact",)
@@ -73,6 +76,8 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
             break
         job.control.report(f"{size:,} rows")
         sample = thinned(folds, size, job.seed)
+        fewer = {name: min(count, SAMPLE_TREES) for name, count in trees.items()}
+        fit = replace(fit, params=fit.params | (trees if size == sizes[-1] else fewer))
         trials = [
             _confirm(family, fit, data, sample, replace(job, solver=solver))
             for solver in solvers_for(size, contest=has_time(4 * len(folds.parts), size))
@@ -88,7 +93,7 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
             histories.append(fit.history.assign(exact=False, best=np.nan, rows=size))
 
     fit, rows = rung.fit, rung.rows
-    if has_time(1, len(data)):
+    if worth_refitting(data, rows) and has_time(1, len(data)):
         job.control.report("final fit")
         model = fit_family(family, data, fit.params, replace(job, solver=solvers_for(len(data))[0]))
         if not job.control.expired():
@@ -97,7 +102,7 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
     history["evaluation"], history["best"] = history.index + 1, history["best"].ffill()
     note = f" The search used {searched:,} rows, then growing samples."
     note *= bool(fit.space and fit.space.axes) and searched < len(data)
-    note += f" Time ran out, so it was fitted to {rows:,} rows only." * (rows < len(data))
+    note += f" Time ran out, so it was fitted to {rows:,} rows only." * worth_refitting(data, rows)
     return replace(
         fit,
         history=history,
@@ -125,16 +130,13 @@ def _confirm(family: Family, fit: Fit, data: Data, folds: Folds, job: Job) -> Ru
 
 def _steer(family: Family, fit: Fit, data: Data, folds: Folds, job: Job) -> Fit:
     """Step along each drifting parameter for as long as that pays."""
-    space, start = fit.space or Space({}), dict(fit.params)
-    drifting = [name for name in space.axes if name in STEPS]
-    if not drifting:
+    space = fit.space or Space({})
+    moving = [name for name in space.axes if name in STEPS]
+    if not moving:
         return replace(fit, history=pd.DataFrame())
     with family.scorer(data, folds, job) as scorer:
-        search, moving = Search(scorer, job.control), list(drifting)
-        if start.get("n_estimators", 0) > STEERING_TREES:
-            search.evaluate([start | {"n_estimators": STEERING_TREES}], "grow")
-        else:
-            search.record(start, fit.cv_rmse, "grow")
+        search = Search(scorer, job.control)
+        search.record(fit.params, fit.cv_rmse, "grow")
         for turn in range(1, MOST_STEPS + 1):
             for name in list(moving):
                 before = search.best
@@ -143,8 +145,7 @@ def _steer(family: Family, fit: Fit, data: Data, folds: Folds, job: Job) -> Fit:
                 search.evaluate(steps, "grow", [before.loss] * len(steps), turn)
                 if search.best.loss > (1 - GAIN) * before.loss:
                     moving.remove(name)
-    params = start | {name: search.best.params[name] for name in drifting}
-    return replace(fit, params=params, space=space, history=search.history())
+    return replace(fit, params=search.best.params, space=space, history=search.history()[1:])
 
 
 def _steps(space: Space, name: str, params: Params) -> list[Params]:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from tercel.archive import write_archive
 from tercel.arrays import Floats, Params
@@ -18,6 +20,7 @@ from tercel.uncertainty.intervals import Intervals, require_level
 from tercel.uncertainty.neighbours import Neighbours
 
 BLOCK_CELLS = 2**19
+MOST_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,5 +72,11 @@ class Predictor(Part, tag="predictor"):
 
     def _in_blocks(self, answer: Callable[[Floats], Floats], x: Floats) -> Floats:
         height = max(256, BLOCK_CELLS // max(16, len(self.neighbours.recipe.sources)))
-        blocks = [answer(x[top : top + height]) for top in range(0, len(x), height)]
-        return np.concatenate(blocks) if blocks else np.empty(0)
+        if len(x) <= height:
+            return answer(x) if len(x) else np.empty(0)
+        # The threads that BLAS was allowed do more good with a block each.
+        with threadpool_limits(1, "blas") as limits:
+            threads = limits.get_original_num_threads()["blas"] or os.cpu_count() or 1
+            with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
+                blocks = (x[top : top + height] for top in range(0, len(x), height))
+                return np.concatenate(list(pool.map(answer, blocks)))

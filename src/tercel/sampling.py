@@ -7,6 +7,7 @@ from tercel.validation import Data, Fold, Folds
 
 LEAST_HELD, MOST_HELD = 2000, 5000
 LEAST_GROUPS = 20
+NEGLIGIBLE = 0.02  # a share of the rows
 
 
 def some(rows: Ints, count: int, seed: int) -> Ints:
@@ -44,6 +45,11 @@ def checking_folds(data: Data, folds: Folds, seed: int) -> Folds:
         if rows >= LEAST_HELD and (kinds >= LEAST_GROUPS or len(parts) >= 3):
             break
     return Folds(tuple(parts), "given")
+
+
+def worth_refitting(data: Data, rows: int) -> bool:
+    """Whether a model fitted to this many rows misses too many of them, or the latest ones."""
+    return rows < (1 - NEGLIGIBLE * (data.times is None)) * len(data)
 
 
 def thinned(folds: Folds, count: int, seed: int) -> Folds:

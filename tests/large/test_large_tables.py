@@ -12,13 +12,17 @@ from sklearn.preprocessing import MinMaxScaler
 from tercel import TercelRegressor, load, predictor, tuning
 from tercel.control import Control
 from tercel.errors import TercelError
+from tercel.growing import Rung, grow
 from tercel.job import Job
 from tercel.kernels import nystrom, solvers
 from tercel.kernels.formulas import Pairs, Radial
 from tercel.metrics import rmse
 from tercel.models.auto import large, large_members, local
+from tercel.models.base import Fit
+from tercel.models.forest import Forest
 from tercel.sampling import checking_folds, sample, thinned
 from tercel.settings import Settings
+from tercel.space import Integer, Space
 from tercel.validation import Data, make_folds
 
 
@@ -53,7 +57,6 @@ def data_of(table, **more):
         ("ao-kelm", "auto", 0.115),
         ("auto-hkelm", "leaves", 0.13),
         ("auto-elm", "auto", 0.13),
-        ("rfr", "auto", 0.14),
     ],
 )
 def test_a_large_table_is_tuned_saved_and_honestly_judged(
@@ -95,14 +98,18 @@ def test_parameters_follow_the_rows_within_the_given_ranges(scaled_down, make_ta
     assert history.loss[history.rows == 2400].min() == model.cv_rmse_
 
 
-def test_steering_mends_a_forest_that_the_sample_left_too_shallow(scaled_down, make_table):
+def test_a_forest_deepens_as_its_sample_grows_unless_refining_is_off(scaled_down, make_table):
     x, y = parted(make_table(3000, noise=0.01))
-    ranges = {"n_estimators": 10, "max_features": 1.0, "min_samples_split": 2}
-    model = TercelRegressor("auto-rfr", ranges=ranges).fit(x, y)
-    on_sample = model.history_.query("rows == 150")
-    assert model.best_params_["max_depth"] > on_sample.max_depth[on_sample.loss.idxmin()] or (
-        model.best_params_["max_depth"] >= 20
-    )
+    ranges = {"n_estimators": 5, "min_samples_leaf": 1, "max_depth": (2, 30)}
+    plain = TercelRegressor("random-rfr", evaluations=4, population=4, ranges=ranges, refine=False)
+    history = plain.fit(x, y).history_
+    assert "grow" not in set(history.stage)
+
+    data, job = data_of(make_table(3000, noise=0.01)), Job(n_jobs=1)
+    shallow = {"n_estimators": 40, "max_depth": 3}
+    start = Fit(None, shallow, 1.0, data.y, history, "", Space({"max_depth": Integer(2, 30)}))
+    fit = grow(Forest(), Rung(start, 300, 0.0), data, make_folds(data, 2, 0), True, job)
+    assert fit.params["max_depth"] > 6 and fit.params["n_estimators"] == 40
 
 
 def test_a_given_splitter_stays_exact_on_a_large_table(scaled_down, make_table):

@@ -70,13 +70,13 @@ def test_nystrom_keeps_the_digits_of_a_wide_kernel_and_drops_needless_centres():
 @pytest.mark.parametrize("kernel", [Linear(), GAUSSIAN, Sigmoid()])
 def test_constant_inputs_predict_about_the_mean(solver, kernel):
     _, y = rows_of(900)
-    model = fit_by_solver(kernel, np.zeros((900, 2)), y, 10, Job(solver=solver), leaf_rows=400)
+    model = fit_by_solver(kernel, np.zeros((900, 2)), y, 10, Job(solver=solver), most_side=400)
     assert model.predict(np.zeros((1, 2))) == pytest.approx(y.mean(), abs=0.15)
 
 
 def test_a_leaf_is_the_exact_model_of_its_rows():
     (x, y), (new, _) = rows_of(1500), rows_of(200, seed=1)
-    model = fit_by_solver(GAUSSIAN, x, y, 100, Job(solver="leaves"), leaf_rows=400)
+    model = fit_by_solver(GAUSSIAN, x, y, 100, Job(solver="leaves"), most_side=400)
     assert len(model.cells) == 8
     for cell, rows in model.cells.sort(new):
         own = model.members[cell]

@@ -29,21 +29,24 @@ def fit_by_solver(
     C: float,
     job: Job,
     embed: Callable[[Floats], Floats] = np.asarray,
-    leaf_rows: int | None = None,
+    most_side: int | None = None,
 ) -> Model:
-    """A model of embed(x). Left to choose, it gives leaves to rough and indefinite kernels."""
+    """A model of embed(x). Left to choose, it gives leaves to rough and indefinite kernels.
+
+    `most_side` bounds the number of Nyström centres, or of the rows in a leaf.
+    """
     mean, choices = float(np.mean(y)), solvers.choices(len(x), job)
     rough = isinstance(kernel, Sigmoid) or (isinstance(kernel, Radial) and kernel.shape != "rbf")
     solver = choices[-1 if rough else 0]
     if solver == "nystrom":
-        centres = embed(nystrom.choose_centres(x, job))
+        centres = embed(nystrom.choose_centres(x, job)[:most_side])
         found = nystrom.solve(kernel, x, y - mean, 1 / C, centres, job, embed)
         return NystromModel(kernel, *found, mean)
     if solver == "exact":
         return fit_kernel(kernel, embed(x), y, C, mean, job.memory_limit)
     # Single precision halves the model file, and the solver sees the same rounded rows.
     z = np.concatenate([embed(x[rows]).astype(np.float32) for rows in blocks(len(x))])
-    size = min(solvers.side(len(x), job), leaf_rows or len(x))
+    size = min(solvers.side(len(x), job), most_side or len(x))
     cells, members = leaves.divide(z, size, job.seed)
     weights = leaves.solve(kernel, z, y - mean, 1 / C, members, job)
     return LeavesModel(kernel, z, cells, members, weights, mean)

@@ -16,13 +16,12 @@ from tercel.models.auto.members import Member, Ridge
 from tercel.models.auto.roster import CURVED, SKEWED, TURNED
 from tercel.models.base import Fit
 from tercel.models.solving import solver_of
-from tercel.sampling import checking_folds, thinned
+from tercel.sampling import checking_folds, thinned, worth_refitting
 from tercel.validation import Data, Fold, Folds, hold_out
 
 SMALL_ROWS = 5000
 WHOLE_ROWS, SAMPLE_ROWS = 50_000, 15_000  # past the first, members are tried on the second
 HELD_SHARE = 0.2
-NEGLIGIBLE = 0.02  # the share of held rows that is not worth fitting everything again for
 PARTS = 4  # of the held rows: each is blended with weights from the others
 LEAST_WEIGHT = 0.1  # that takes a member on to the full table
 
@@ -47,7 +46,7 @@ def is_large(rows: int, folds: Folds, job: Job) -> bool:
 def fit_large(data: Data, folds: Folds, job: Job) -> Fit:
     split = _split(data, folds, job.seed)
     rows = len(split.parts[0].train)
-    refit = data.times is not None or rows < (1 - NEGLIGIBLE) * len(data)
+    refit = worth_refitting(data, rows)
     if rows <= WHOLE_ROWS:
         return _blend(data, split, job, list(MEMBERS), refit)
     trying = replace(job, control=job.control.share(0.4))
@@ -87,7 +86,9 @@ def _blend(data: Data, split: Folds, job: Job, names: list[str], refit: bool) ->
 
 
 def _useful(fit: Fit) -> list[str]:
-    """The members with some weight; of the smooth kernels, which cost most, only the first."""
+    """Deep trees and a local kernel gain most from more rows; smooth kernels gain least."""
     weighty = [name for name, weight in fit.params["weights"].items() if weight >= LEAST_WEIGHT]
     spare = [name for name in weighty if name in SMOOTH][1:]
-    return [name for name in MEMBERS if name in ("deep trees", *weighty) and name not in spare]
+    local = [name for name in fit.history.sort_values("loss")["member"] if "local" in name][:1]
+    useful = {"deep trees", *local, *weighty} - set(spare)
+    return [name for name in MEMBERS if name in useful]

@@ -27,7 +27,8 @@ from tercel.sampling import some
 from tercel.validation import Data, Folds
 
 SMOOTH_ROWS, LOCAL_ROWS = 1000, 60_000  # on which the two kinds of kernel learn their scales
-LEAF_ROWS = 1600
+LEAF_ROWS, LEAST_CENTRES = 1600, 1200
+SMOOTH_WORK = 5 * 10**10  # rows times centres squared
 MOST_TREES, TREES_A_STEP = 600, 50
 GAIN = 0.001  # the share of the error that earns another step of trees
 
@@ -104,7 +105,8 @@ class LargeKernel(LargeMember):
         local = isinstance(self.kernel, LocalKernel)
         if local and job.solver == "auto":
             job = replace(job, solver="leaves")
-        size = LEAF_ROWS if local else None
+        # The other members make up for what smaller matrices miss.
+        size = LEAF_ROWS if local else max(LEAST_CENTRES, math.isqrt(SMOOTH_WORK // len(data)))
         model = fit_by_solver(kernel, data.x, link(data.y), 1 / noise, job, embedding, size)
         return Embedded(embedding, link, model)
 
