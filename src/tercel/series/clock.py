@@ -55,7 +55,8 @@ class Clock(Part, tag="clock"):
             into = np.sort(times - _seconds(_dates(times, "M")))[len(times) // 2]
             return cls("month", months, offset=float(30 * DAY + into % DAY if ends else into))
         for span in SPANS.values():
-            if abs(step - round(step / span) * span) < 0.01 * min(step, 2 * span):
+            near = abs(step - round(step / span) * span) < 0.01 * min(step, 2 * span)
+            if near or not (np.diff(times) % span).any():
                 step = round(step / span) * span
                 break
         if step == DAY and np.is_busday(days).all():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tercel.archive import write_archive
-from tercel.arrays import Floats, Ints, Params
+from tercel.arrays import Ints, Params
 from tercel.errors import TercelError
 from tercel.fitted.base import Model
 from tercel.parts import Part, require
@@ -34,7 +34,7 @@ class Correction(Part, tag="correction"):
     """A forecast of the anchor's error, in units of that error's usual size."""
 
     last_lead: int
-    predictor: Predictor  # takes the lagged inputs, then the logarithm of the lead
+    predictor: Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +118,7 @@ class Forecaster(Part, tag="forecaster"):
             size[own] *= anchor.error
         unfamiliar = np.empty(len(leads), dtype=object)
         for correction, own in _shared_out(self.corrections, leads):
-            answers = correction.predictor.assess(with_lead(rows.x[own], leads[own]), level)
+            answers = correction.predictor.assess(rows.x[own], level)
             centre[own] += size[own] * answers["prediction"].to_numpy()
             reach[own] = size[own] * (answers["upper"] - answers["prediction"]).to_numpy()
             unfamiliar[own] = answers["unfamiliar"]
@@ -129,10 +129,6 @@ class Forecaster(Part, tag="forecaster"):
             "upper": self.lags.restored(centre + reach),
         }
         return pd.DataFrame(ends).clip(lower=self.floor).assign(unfamiliar=unfamiliar)
-
-
-def with_lead(x: Floats, leads: Ints) -> Floats:
-    return np.column_stack([x, np.log(leads)])
 
 
 def require_known(lags: Lags, clock: Clock, history: History, horizon: int) -> None:

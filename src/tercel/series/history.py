@@ -62,7 +62,7 @@ class Timeline:
         seen = np.unique(times[observed & np.isfinite(times)])
         if len(seen) < (1 if clock else 2):
             raise TercelError(
-                f"{len(seen)} times in {name!r} have a value of {inspection.target!r}. "
+                f"Too few times in {name!r} have a value of {inspection.target!r}. "
                 "Give more history, or name another column with --time."
             )
         if clock and clock.dated != inspection.dated:

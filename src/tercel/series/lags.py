@@ -60,7 +60,7 @@ class Lags(Part, tag="lags"):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A table with a row for each forecast."""
+    """A table with a row for each forecast. Its first column is the latest target."""
 
     columns: tuple[Column, ...]
     x: Floats
@@ -108,6 +108,7 @@ class Past:
                 inputs.append((Column(f"{name}, known"), ahead))
                 add(f"{name}, known change", ahead - levels[:, j])
 
+        add("lead", np.log(leads))
         name = self.lags.schema.names[0]
         for span, means in self._means.items():
             add(f"{name}, {span} average", means[origins, 0] - level)

@@ -59,6 +59,15 @@ class ForecastResult:
         }
 
     @property
+    def description(self) -> str:
+        weights = (f"{each.predictor.about['weight']:.0%}" for each in self.tested.corrections)
+        kernel = " with a smooth kernel" * (self.settings.method == "auto")
+        return (
+            f"Ridge regression{kernel}, corrected by {self.settings.method} at the weight that it "
+            f"earned on held-out rows: {' for the next step, and then '.join(weights)}."
+        )
+
+    @property
     def aqi(self) -> dict[str, Any] | None:
         """At the nearest lead, if the target is the air quality index."""
         tried, nearest = self.backtest.predictions, self.backtest.by_lead[0]
@@ -72,7 +81,12 @@ class ForecastResult:
         ticks = self.history.ticks[self.history.observed[-1]] + self.forecast["lead"].to_numpy()
         return {
             "method": self.settings.method,
-            "description": self.model.about["description"],
+            "description": self.description,
+            "corrections": [
+                {"last_lead": each.last_lead}
+                | {key: each.predictor.about[key] for key in ("weight", "params", "description")}
+                for each in self.tested.corrections
+            ],
             "target": self.inspection.to_dict()["target"],
             "time": self.inspection.time,
             "step": clock.describe(1),
@@ -114,15 +128,14 @@ def forecast_study(
         findings = [*findings, *gross]
         return Lags.learn(schema, known, clock, history.until(until)), history, findings
 
-    def trained(past: Past, control: Control, tuned: list[Params] | None = None) -> Forecaster:
-        anchors, corrections = train_steps(past, horizon, settings, control, tuned)
+    def trained(past: Past, control: Control, chosen: Sequence[Params] = ()) -> Forecaster:
+        anchors, corrections = train_steps(past, horizon, settings, control, chosen)
         about = {
             "target": inspection.target,
             "time": inspection.time,
             "keep": sorted(inspection.kept),
             "missing": list(inspection.gap_words),
             "method": settings.method,
-            "description": _describe(corrections[0].predictor.about),
         }
         floor = 0.0 if np.nanmin(past.shaped.target) >= 0 else None
         return Forecaster(clock, past.lags, anchors, corrections, floor, about)
@@ -137,9 +150,8 @@ def forecast_study(
     control.report("refit")
     last = history.ticks[history.observed[-1]]
     lags, history, findings = prepare(last)
-    tuned = [each.predictor.about["params"] for each in tested.corrections]
-    model = trained(Past(lags, history.until(last)), control.share(0.9), tuned)
-    model = replace(model, about=tested.about if settings.search else model.about)
+    chosen = [each.predictor.about for each in tested.corrections]
+    model = trained(Past(lags, history.until(last)), control.share(0.9), chosen)
     noticed = [each for each in inspection.findings if each.kind != "outliers"]  # none are removed
     findings = [*noticed, *findings, *trial.findings]
     if control.stopped:
@@ -177,15 +189,6 @@ def _without_gross(schema: Schema, rows: pd.DataFrame) -> tuple[Schema, list[Fin
             findings.append(Finding("gross", (column.name,), message))
         columns.append(column)
     return replace(schema, columns=tuple(columns)), findings
-
-
-def _describe(about: Params) -> str:
-    method = about["method"]
-    fallback = " and by a smooth kernel" * (method == "auto")
-    return (
-        f"Ridge regression, corrected by the method {method}{fallback}. One step ahead, the method "
-        f"earned a weight of {about['weight']:.0%} on held-out rows. It is: {about['description']}"
-    )
 
 
 def _last_training_tick(timeline: Timeline, test_size: float, horizon: int) -> int:

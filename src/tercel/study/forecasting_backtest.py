@@ -21,7 +21,7 @@ from tercel.study.forecasting_training import MOST_ANCHORING, bands
 from tercel.study.verdict import Verdict, judge
 from tercel.validation import Data
 
-MOST_FORECASTS = 20_000  # past which origins are sampled
+MOST_FORECASTS = 50_000  # past which origins are sampled
 LEAST_ORIGINS = 50
 MOST_LISTED = 14
 
@@ -82,9 +82,12 @@ def backtest(model: Forecaster, history: History, earlier: Past, seed: int) -> B
     if after_gaps := int(np.sum(np.diff(ticks)[ticks[1:] > start] > 1)):
         message = (
             f"Test rows that follow a gap have no forecast from one step before: {after_gaps:,} "
-            f"of {np.sum(ticks > start):,}. The model and the baselines are scored on the same rows."
+            f"of {np.sum(ticks > start):,}. The baselines are scored on the same rows as the model."
         )
         findings.append(Finding("gaps", (), message))
+    if np.sum(ticks > start) > (most := _most_origins(model.horizon)):
+        message = f"The backtest forecasts from {most:,} of the test times, chosen at random."
+        findings.append(Finding("sampled", (), message))
     if untested := model.horizon - len(by_lead):
         message = (
             f"No test time follows an origin by {untested:,} of the {model.horizon:,} leads, so "
@@ -95,11 +98,14 @@ def backtest(model: Forecaster, history: History, earlier: Past, seed: int) -> B
     return Backtest(start, table, scores(table), by_lead, verdict, findings)
 
 
+def _most_origins(horizon: int) -> int:
+    return max(LEAST_ORIGINS, MOST_FORECASTS // horizon)
+
+
 def _trials(history: History, start: int, horizon: int, seed: int) -> tuple[Ints, Ints]:
     """Origins are never earlier than `start`: the model would then have seen their future."""
     rows = history.observed[history.ticks[history.observed] >= start][:-1]
-    most = max(LEAST_ORIGINS, MOST_FORECASTS // horizon)
-    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:most])
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[: _most_origins(horizon)])
     origins, leads = np.tile(rows, horizon), np.repeat(np.arange(1, horizon + 1), len(rows))
     seen = np.isfinite(history.at(history.ticks[origins] + leads))
     if not seen.any():

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercel.arrays import Floats
+from tercel.arrays import Floats, Params
+from tercel.control import Control
 from tercel.features import Recipe
 from tercel.fitted.base import Model, Prepared
 from tercel.fitted.blend import Blend
@@ -16,9 +17,11 @@ from tercel.fitted.kernel import KernelModel
 from tercel.kernels import exact
 from tercel.kernels.formulas import Radial
 from tercel.predictor import Predictor
+from tercel.schema import Schema
 from tercel.settings import Settings
-from tercel.training import Trained, _calibrate
-from tercel.validation import Data
+from tercel.space import Choice
+from tercel.training import MOST_CALIBRATING, _calibrate, train
+from tercel.validation import Data, Folds
 from tercel.workers import single_threaded_blas
 
 MOST_CENTRES = 2000  # the latest rows
@@ -26,27 +29,50 @@ WIDTH = 0.8  # of the kernel, in standard deviations of each input
 NOISE = 3.0  # as a multiple of the kernel's variance
 
 
-def tempered(trained: Trained, data: Data, settings: Settings) -> Predictor:
-    """The blend of the method and the fallback, with intervals from its own held-out errors."""
-    method, fallback = trained.fit.held_out, np.zeros(len(data))
-    members = [trained.predictor.model]
+def train_tempered(
+    schema: Schema,
+    data: Data,
+    target: str,
+    settings: Settings,
+    control: Control,
+    earlier: Params | None,
+) -> Predictor:
+    """Given the `about` of an `earlier` training on fewer rows, its choices are kept."""
+    own = settings
+    if earlier and not earlier["weight"]:  # the quickest stand-in for a method that is not used
+        own = replace(settings, method="linear", ranges=None)
+    elif earlier and settings.search:
+        fixed = {name: Choice([value]) for name, value in earlier["params"].items()}
+        own, control = replace(settings, ranges=fixed, fitness="cv"), control.unstoppable()
+    trained = train(schema, data, target, own, control)
+
+    members, method = [trained.predictor.model], trained.fit.held_out
     with single_threaded_blas():
+        fallback: Floats = np.zeros(len(data))
         if settings.method == "auto":
-            for fold in trained.folds.parts:
-                fallback[fold.held] = _smooth(data.take(fold.train)).predict(data.x[fold.held])
-            # The kernel has the benefit of the doubt. Below a share of one half, it does harm.
-            trust = float(np.clip(2 * sum(_share(fallback, data.y)), 0, 1))
-            members.append(Blend((_smooth(data),), np.array([trust])))
-            fallback *= trust
+            kernel, fallback = _fallback(data, trained.folds)
+            members.append(kernel)
         share, doubt = _share(method - fallback, data.y - fallback)
-        weight = float(np.clip(share - doubt, 0, 1))
+        weight = earlier["weight"] if earlier else float(np.clip(share - doubt, 0, 1))
         held_out = fallback + weight * (method - fallback)
         _, intervals, _ = _calibrate(data, held_out, trained.folds, settings.seed)
     weights = np.array([weight, 1 - weight][: len(members)])
     used = np.flatnonzero(weights)
     model = Blend(tuple(members[i] for i in used), weights[used])
-    about = trained.predictor.about | {"weight": weight}
+    about = earlier or trained.predictor.about | {"weight": weight}
     return replace(trained.predictor, model=model, intervals=intervals, about=about)
+
+
+def _fallback(data: Data, folds: Folds) -> tuple[Model, Floats]:
+    """The kernel, shrunk if it does harm, and its predictions of held-out rows."""
+    held_out = np.full(len(data), np.nan)
+    for earlier, held in folds.parts:
+        held = held[:MOST_CALIBRATING]
+        held_out[held] = _smooth(data.take(earlier[-MOST_CENTRES:])).predict(data.x[held])
+    # Harm begins below a share of one half, and the kernel has the benefit of the doubt.
+    trust = np.clip([2 * sum(_share(held_out, data.y))], 0, 1)
+    latest = data.take(np.arange(len(data))[-MOST_CENTRES:])
+    return Blend((_smooth(latest),), trust), trust * held_out
 
 
 def _share(departures: Floats, errors: Floats) -> tuple[float, float]:
@@ -60,10 +86,10 @@ def _share(departures: Floats, errors: Floats) -> tuple[float, float]:
 
 
 def _smooth(data: Data) -> Model:
-    recipe = Recipe.learn(data.x[-MOST_CENTRES:], data.levels)
-    spread = recipe.filled(data.x[-MOST_CENTRES:]).std(axis=0)
+    recipe = Recipe.learn(data.x, data.levels)
+    spread = recipe.filled(data.x).std(axis=0)
     recipe = replace(recipe, low=recipe.median - 2 * spread, high=recipe.median + 2 * spread)
-    x = recipe(data.x[-MOST_CENTRES:])
+    x = recipe(data.x)
     kernel = Radial("matern32", WIDTH * float(np.sqrt(x.var(axis=0).sum())) or 1.0)
-    weights = exact.solver(kernel, x, NOISE)(data.y[-MOST_CENTRES:])
+    weights = exact.solver(kernel, x, NOISE)(data.y)
     return Prepared(recipe, KernelModel(kernel, x, weights, 0.0))

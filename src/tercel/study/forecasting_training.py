@@ -1,12 +1,11 @@
 """From a history to a forecaster, by building tables for the ordinary training code.
 
-Neighbouring leads share a ridge regression, the anchor. The method then learns what the anchors
-leave: once for the next step, and once for all later steps together. So the cost grows with the
-logarithm of the horizon.
+Each lead has a ridge regression, its anchor; far leads share one with their neighbours. The method
+then learns what the anchors leave: once for the next step, and once for all later steps together.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,20 +17,19 @@ from tercel.features import Recipe
 from tercel.fitted.base import Prepared
 from tercel.fitted.linear import LinearModel
 from tercel.metrics import rmse
-from tercel.schema import Column, Schema
-from tercel.series.forecaster import Anchor, Correction, with_lead
+from tercel.series.forecaster import Anchor, Correction
 from tercel.series.lags import Past, Rows
 from tercel.settings import Settings
-from tercel.space import Choice
-from tercel.study.forecasting_tempering import tempered
-from tercel.training import LEAST_ROWS, train
+from tercel.study.forecasting_tempering import train_tempered
+from tercel.training import LEAST_ROWS
 from tercel.validation import Data
 
-BAND = 0.25  # leads within this share of each other have one anchor
+BAND = 0.04  # leads within this share of each other have one anchor
 MOST_ANCHORING = 20_000
 LEAST_POOLED = 800  # rows for the later leads; a long series gives half as many as it has
 STRETCHES = 5
-RIDGES = np.logspace(-6, 0, 13)  # for each row, on standardised inputs
+RIDGES = np.logspace(-6, 1, 15)  # for each row, on standardised inputs
+FREEDOM = 30  # the latest target is scaled up, so that many idle inputs cannot shrink it away
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +79,9 @@ def _edges(horizon: int) -> Iterator[tuple[int, int]]:
 
 
 def train_steps(
-    past: Past, horizon: int, settings: Settings, control: Control, tuned: list[Params] | None
+    past: Past, horizon: int, settings: Settings, control: Control, earlier: Sequence[Params]
 ) -> tuple[tuple[Anchor, ...], tuple[Correction, ...]]:
-    """Given `tuned`, the parameters of an earlier training, a search is not run again."""
+    """`earlier` is empty, or has the `about` of each correction that was trained on fewer rows."""
     anchors: list[Anchor] = []
     tables: list[Data] = []
     first, *later = bands(past, horizon, settings.seed)
@@ -94,25 +92,21 @@ def train_steps(
             band = band.thinned(max(MOST_ANCHORING, pooled // len(later)), settings.seed)
         rows, y = band.table(past)
         anchor, errors = _anchor(rows, y, band.last_lead)
-        schema = Schema((*rows.columns, Column("lead")), named=True)
         times = (past.ticks[band.origins] + band.leads).astype(float)
-        data = Data(with_lead(rows.x, band.leads), errors, schema.levels, times=times)
-        if band.leads[0] > 1:
+        data = Data(rows.x, errors, rows.schema.levels, times=times)
+        if band is not first:
             rng = np.random.default_rng([settings.seed, band.last_lead])
             data = data.take(rng.permutation(len(data))[: math.ceil(pooled / len(later))])
         anchors.append(anchor)
         tables.append(data)
 
     parts = {first.last_lead: tables[0]} | ({horizon: _joined(tables[1:])} if later else {})
-    corrections = []
+    corrections, target = [], past.lags.schema.names[0]
     for i, (last_lead, data) in enumerate(parts.items()):
-        own = settings
-        if tuned and settings.search:
-            fixed = {name: Choice([value]) for name, value in tuned[min(i, len(tuned) - 1)].items()}
-            own = replace(settings, ranges=fixed, fitness="cv")
+        chosen = earlier[i] if i < len(earlier) else None
         share = control.share(0.65 if i + 1 < len(parts) else 1)
-        trained = train(schema, data, past.lags.schema.names[0], own, share)
-        corrections.append(Correction(last_lead, tempered(trained, data, settings)))
+        predictor = train_tempered(rows.schema, data, target, settings, share, chosen)
+        corrections.append(Correction(last_lead, predictor))
     return tuple(anchors), tuple(corrections)
 
 
@@ -122,6 +116,7 @@ def _anchor(rows: Rows, y: Floats, last_lead: int) -> tuple[Anchor, Floats]:
     x, weights = recipe(rows.x), 1 / rows.unrest
     scale = 1 / np.where(np.ptp(x, 0), x.std(0), 1)
     scale[len(recipe.numeric) :] = 2  # a rare level is not made to count for more
+    scale[0] *= FREEDOM
     x = x * scale
     held_out = np.empty((len(RIDGES), len(y)))
     for held in np.array_split(np.arange(len(y)), STRETCHES):
