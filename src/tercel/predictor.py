@@ -20,7 +20,7 @@ from tercel.uncertainty.intervals import Intervals, require_level
 from tercel.uncertainty.neighbours import Neighbours
 
 BLOCK_CELLS = 2**19
-MOST_THREADS = 8
+FEW_ROWS, MOST_THREADS = 256, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,8 +71,8 @@ class Predictor(Part, tag="predictor"):
         return table.assign(unfamiliar=names[answers[:, 3].astype(int)])
 
     def _in_blocks(self, answer: Callable[[Floats], Floats], x: Floats) -> Floats:
-        height = max(256, BLOCK_CELLS // max(16, len(self.neighbours.recipe.sources)))
-        if len(x) <= height:
+        height = max(FEW_ROWS, BLOCK_CELLS // max(16, len(self.neighbours.recipe.sources)))
+        if len(x) <= FEW_ROWS:
             return answer(x) if len(x) else np.empty(0)
         # The threads that BLAS was allowed do more good with a block each.
         with threadpool_limits(1, "blas") as limits:

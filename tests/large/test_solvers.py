@@ -36,9 +36,11 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-def test_nystrom_equals_ridge_on_the_features_of_the_same_centres(monkeypatch):
+@pytest.mark.parametrize("rounding", [0, 1], ids=["whitened once", "whitened by block"])
+def test_nystrom_equals_ridge_on_the_features_of_the_same_centres(monkeypatch, rounding):
     monkeypatch.setattr(nystrom, "TASK_ROWS", 700)
     monkeypatch.setattr(nystrom, "PANEL", 64)
+    monkeypatch.setattr(nystrom, "EPSILON", rounding)
     x, y = rows_of(2500)
     features = Nystroem(gamma=50, n_components=150, random_state=0).fit(x)
     plain = Ridge(0.01, fit_intercept=False).fit(features.transform(x), y)
