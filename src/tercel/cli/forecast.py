@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from tercel.cli.options import (
     COLUMNS,
+    LONG,
     METHOD,
     OUTPUT,
     READING,
@@ -28,7 +29,7 @@ OWN = {
 }
 
 
-@with_options(OWN, METHOD, SEARCH, READING, RUN, OUTPUT)
+@with_options(OWN, METHOD, SEARCH, READING, RUN, LONG, OUTPUT)
 def forecast(file: File, *, as_json: Json = False, **options: Any) -> None:
     """Forecast the next steps of a series, with a backtest and intervals."""
     from tercel.cli import terminal

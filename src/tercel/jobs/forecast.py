@@ -1,11 +1,15 @@
 """Backtest, refit, and forecast the next steps."""
 
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.jobs.options import READING, Place, Table, command_line, frame_of, sort_options
-from tercel.jobs.output import claim, publishing
+from tercel.jobs.output import publishing
+from tercel.jobs.running import RUNNING, Run
 from tercel.optimize.registry import require_count
 from tercel.settings import Settings
 from tercel.study.design import Design, listed
@@ -28,12 +32,12 @@ def forecast(
     Given `out`, the forecast, the model, the backtest and a report are written into that folder.
     The options are those of `tercel forecast`, and are listed in docs/forecast.md.
     """
-    reading, design, settings, own = sort_options(
-        options, READING, COLUMNS, Settings, ["horizon", "known"]
+    reading, design, settings, running, own = sort_options(
+        options, READING, COLUMNS, Settings, RUNNING, ["horizon", "known"]
     )
     plan, tuning = Design(**design), Settings(**settings)
     require_count("The horizon", horizon := own.get("horizon", 1), 1)
-    folder = None if out is None else claim(out, overwrite)
+    run = Run(out, overwrite, **running)
     control = (control or Control()).within(tuning.time_limit)
 
     control.report("reading")
@@ -52,15 +56,20 @@ def forecast(
     known = list(dict.fromkeys(find_column(inspection.frame, name) for name in names))
     if taken := {inspection.target, inspection.time}.intersection(known):
         raise TercelError(f"{taken.pop()!r} is the target or the time. Take it out of --known.")
-    result = forecast_study(inspection, horizon, known, plan.test_size, tuning, control)
-    if folder:
-        from tercel.report.forecast import write_forecast_report  # Matplotlib is slow to import
-
-        control.report("report")
-        command = command_line("forecast", [table], options)
-        with publishing(folder, result.to_dict() | {"command": command}) as scratch:
-            result.model.save(scratch / "model.tercel")
-            write_table(scratch / "forecast.csv", result.forecast)
-            write_table(scratch / "predictions.csv", result.backtest.predictions)
-            write_forecast_report(result, scratch, command, [frame])
+    choices = vars(plan) | vars(tuning) | {"horizon": horizon, "known": known}
+    with run.working(control, [frame], choices) as control:
+        result = forecast_study(inspection, horizon, known, plan.test_size, tuning, control)
+        if run.folder:
+            control.report("report")
+            _save(result, run.folder, command_line("forecast", [table], options), frame)
     return result
+
+
+def _save(result: ForecastResult, folder: Path, command: str, frame: pd.DataFrame) -> None:
+    from tercel.report.forecast import write_forecast_report  # Matplotlib is slow to import
+
+    with publishing(folder, result.to_dict() | {"command": command}) as scratch:
+        result.model.save(scratch / "model.tercel")
+        write_table(scratch / "forecast.csv", result.forecast)
+        write_table(scratch / "predictions.csv", result.backtest.predictions)
+        write_forecast_report(result, scratch, command, [frame])

@@ -154,11 +154,14 @@ def forecast_study(
     model = trained(Past(lags, history.until(last)), control.share(0.9), chosen)
     noticed = [each for each in inspection.findings if each.kind != "outliers"]  # none are removed
     findings = [*noticed, *findings, *trial.findings]
+    forecast = model.ahead(history, LEVEL)
+    if odd := next(filter(None, forecast["unfamiliar"]), None):
+        message = f"The input {odd!r} is unlike those of the past. Check the latest rows."
+        findings.append(Finding("unfamiliar", (), message))
     if control.stopped:
         findings.append(
             Finding("stopped", (), "The run was stopped. This is its best model so far.")
         )
-    forecast = model.ahead(history, LEVEL)
     seconds = time.perf_counter() - start
     return ForecastResult(
         inspection,
