@@ -5,6 +5,7 @@ python benchmarks/false_differences.py [TABLES]
 """
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ SPLITS = {
 def half_blind(family, seen):
     class HalfBlind(family):
         def fit(self, x, y, params, job):
-            return super().fit(x * seen, y, params, job)
+            model = super().fit(x[:, seen], y, params, job)
+            return SimpleNamespace(columns=4, predict=lambda x: model.predict(x[:, seen]))
 
     return HalfBlind
 
@@ -48,7 +50,8 @@ def declared(split, seed):
     """By `compare`, and by a plain paired t-test of the same runs."""
     rng = np.random.default_rng(seed)
     options = SPLITS[split] | ({"test": table(rng, split)} if split == "test file" else {})
-    result = tercel.compare(table(rng, split), methods="svr,gpr", cv=2, n_jobs=1, **options)
+    options |= {"methods": "svr,gpr", "cv": 2, "n_jobs": 1, "seed": 10 * seed}
+    result = tercel.compare(table(rng, split), **options)
     errors = result.runs.pivot(index="repeat", columns="method", values="rmse")
     return result.pairs["real"].any(), ttest_rel(errors["svr"], errors["gpr"]).pvalue < 0.05
 
@@ -58,7 +61,7 @@ if __name__ == "__main__":
     print("| Model | Split | `compare` | Plain paired t-test |\n| --- | --- | ---: | ---: |")
     for name, family in {"linear": LinearFamily, "elm": Elm}.items():
         # Two method names are borrowed, so that the whole comparison runs as it always does.
-        FAMILIES.update(svr=half_blind(family, [1, 1, 0, 0]), gpr=half_blind(family, [0, 0, 1, 1]))
+        FAMILIES.update(svr=half_blind(family, [0, 1]), gpr=half_blind(family, [2, 3]))
         for split in SPLITS:
             ours, plain = np.mean([declared(split, seed) for seed in range(tables)], axis=0)
             print(f"| `{name}` | {split} | {ours:.1%} | {plain:.1%} |", flush=True)
