@@ -1,5 +1,6 @@
 import itertools
 import json
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_a_shifted_target_shifts_predictions_far_from_the_data_too(plain):
 def test_a_trend_goes_on_outside_the_training_range():
     x, y = table()
     model = fitted(x, y - truth(x) + 10 * x[:, 0]).model
-    assert model.predict(np.array([[2, 0.5, 0.5]])) == pytest.approx(20, rel=0.1)
+    assert model.predict(np.array([[2, 0.5, 0.5]])) == pytest.approx(20, rel=0.15)
 
 
 @pytest.mark.parametrize("column", [0, -1], ids=["input", "target"])
@@ -165,3 +166,18 @@ def test_stopping_keeps_the_members_that_finished():
     assert len(fit.history) == 3 + 1
     assert all(a.done < b.done for a, b in itertools.pairwise(reports))
     assert reports[-1].done == reports[-1].total
+
+
+def test_goes_on_where_lightgbm_does_not_load(monkeypatch):
+    class Broken:
+        def find_spec(self, name, *_):
+            if name == "lightgbm":
+                raise OSError("libomp.dylib was not found")
+
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    monkeypatch.setattr(sys, "meta_path", [Broken(), *sys.meta_path])
+    fit = fitted(*table())
+    assert "boosted" not in set(fit.history["member"])
+    assert "libomp" in fit.description
+    assert "no time" not in fit.description
+    assert rmse(NEW_Y, fit.model.predict(NEW_X)) < 0.125

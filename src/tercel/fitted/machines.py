@@ -7,10 +7,12 @@ import numpy as np
 from tercel.arrays import Floats
 from tercel.fitted.base import Model
 from tercel.fitted.embedding import Embedding
-from tercel.fitted.kernel import KernelModel
 from tercel.fitted.linear import blocks
+from tercel.kernels import exact
 from tercel.kernels.formulas import Kernel
 from tercel.parts import Part, require
+
+TILE = 256  # a square of pairs costs least to prepare
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,14 @@ class Machine(Part, tag="machine"):
     intercept: float
 
     def predict(self, x: Floats, rows: Floats) -> Floats:
-        model = KernelModel(self.kernel, self.embedding(rows), self.weights, self.intercept)
-        fitted = [model.predict(self.embedding(x[block])) for block in blocks(len(x))]
-        return self.link.undo(np.concatenate(fitted))
+        centres, fitted = self.embedding(rows), np.full(len(x), self.intercept)
+        width = max(TILE, TILE**2 // len(x))
+        for block in blocks(len(x)):
+            z = self.embedding(x[block])
+            for tile in (slice(left, left + width) for left in range(0, len(rows), width)):
+                pairs = exact.strips(z, centres[tile])
+                fitted[block] += exact.times(self.kernel, pairs, self.weights[tile])
+        return self.link.undo(fitted)
 
 
 @dataclass(frozen=True, eq=False)

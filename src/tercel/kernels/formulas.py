@@ -93,6 +93,7 @@ class Radial(Kernel, tag="radial"):
         """The values, and the g for which their gradient by x is g (z - x). Spoils `sq_dist`."""
         rate = _ROOTS[self.shape] / self.sigma**2
         if self.shape == "rbf":
+            np.maximum(sq_dist, 0, out=sq_dist)
             sq_dist *= -rate / 2
             return decay(sq_dist), rate * sq_dist
         sq_dist *= rate

@@ -10,7 +10,7 @@ from tercel.control import Control
 from tercel.fitted.base import Model
 from tercel.fitted.trees import Tree, Trees
 from tercel.models.auto.lessons import Lesson, plan
-from tercel.models.auto.members import Member, Outcome, mean_of
+from tercel.models.auto.members import Member, Outcome, UnavailableError, mean_of
 from tercel.validation import Data, Folds
 
 SETTINGS: Params = {
@@ -28,13 +28,20 @@ SETTINGS: Params = {
     "verbose": -1,
 }
 STAGES = 10
+NO_OPENMP = (
+    "Boosted trees were left out, because LightGBM did not load: install OpenMP "
+    "(libomp on macOS, libgomp1 on Linux)."
+)
 
 
 class Booster:
     """Trees on any rows. `settings` are LightGBM's, and replace ours."""
 
     def __init__(self, x: Floats, y: Floats, seed: int, settings: Params | None = None) -> None:
-        import lightgbm  # here, so that the other methods start without it
+        try:
+            import lightgbm  # here, so that the other methods start without it
+        except OSError as error:
+            raise UnavailableError(NO_OPENMP) from error
 
         # LightGBM holds the target in single precision.
         self.level, self.spread = float(y.mean()), float(y.std()) or 1.0

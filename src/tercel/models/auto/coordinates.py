@@ -18,8 +18,7 @@ MOST_COMPONENTS = 24
 MIXTURES = 8  # free directions among the components
 WHITENING = 0.7  # 0 leaves components their own spread; 1 makes them alike
 MIXING = 0.3
-FAR = 1e6
-REACH = 1e6
+FAR = 1e6  # how far a curve's first and last ramps run on
 
 Backward = Callable[[Floats], Floats]  # from a gradient by coordinates to one by parameters
 
@@ -74,13 +73,13 @@ class Turned(Coordinates):
     """Scaled principal components, and some free mixtures of them: a full metric."""
 
     def __init__(self, x: Floats) -> None:
-        self.centre, deviations = x.mean(axis=0), _deviations(x)
-        standard = (x - self.centre) / deviations
+        self.centre, spreads = x.mean(axis=0), deviations(x)
+        standard = (x - self.centre) / spreads
         sizes, axes = np.linalg.svd(standard / np.sqrt(len(x)), full_matrices=False)[1:]
         self.count = int(np.clip((sizes > 1e-7 * sizes[0]).sum(), 1, MOST_COMPONENTS))
         sizes = sizes[: self.count] if sizes[0] > 1e-9 else np.ones(1)
         scales = sizes**-WHITENING / np.linalg.norm(sizes ** (1 - WHITENING))
-        self.axes = axes[: self.count].T * scales / deviations[:, None]
+        self.axes = axes[: self.count].T * scales / spreads[:, None]
         self.components = (x - self.centre) @ self.axes
         self.width = self.count + min(self.count, MIXTURES)
         # Mixtures that are all 0 have no gradient.
@@ -106,7 +105,7 @@ class Turned(Coordinates):
         return Projection(self.centre, self.axes @ self._matrix(theta)[0] * factor)
 
 
-def _deviations(x: Floats) -> Floats:
+def deviations(x: Floats) -> Floats:
     """Each column's standard deviation; but a rare mark counts no more than a common one."""
     two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
     return np.where(two_valued, 0.5, x.std(axis=0))
@@ -124,11 +123,10 @@ def _curves(x: Floats, pieces: int, apart: bool) -> Curves:
     starts = np.arange(len(column)) if apart else firsts
     curves = Curves(column, low, high, centre, heights / (high - low), starts)
     variances = np.bincount(column[starts], curves(x).var(axis=0))
-    sizes = np.where(counts > 1, np.sqrt(variances), _deviations(x) * curves.slope[firsts])
+    sizes = np.where(counts > 1, np.sqrt(variances), deviations(x) * curves.slope[firsts])
     if not apart:
-        reach = FAR if pieces == 1 else REACH
-        low[firsts] -= reach
-        high[firsts + counts - 1] += reach
+        low[firsts] -= FAR
+        high[firsts + counts - 1] += FAR
     varies = np.ptp(x, axis=0) > 0
     return replace(curves, slope=curves.slope * (varies / sizes)[column] / np.sqrt(len(cuts)))
 

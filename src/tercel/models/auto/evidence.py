@@ -200,9 +200,9 @@ def learn(evidence: Evidence, evaluations: int, must_stop: Callable[[], bool]) -
         if len(tried) > 1 and (len(tried) > evaluations or settled or must_stop()):
             raise StopIteration
         loss, gradient, start = HOPELESS, np.zeros_like(theta), time.perf_counter()
-        if np.abs(theta).max() < 25:
-            with suppress(np.linalg.LinAlgError):
-                loss, gradient = evidence(theta)
+        strict = np.errstate(all="raise", under="ignore")
+        with strict, suppress(ArithmeticError, ValueError):  # a step too far: it must be shortened
+            loss, gradient = evidence(theta)
         evidence.seconds = max(time.perf_counter() - start, evidence.seconds / 2)
         tried.append((loss, theta.copy()))
         return loss, gradient

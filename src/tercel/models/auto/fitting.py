@@ -1,6 +1,5 @@
 """Teach each member its lessons, and blend the members by their errors on the other rows."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from tercel.fitted.gaps import GapRecipe
 from tercel.job import Job
 from tercel.metrics import rmse
 from tercel.models.auto.lessons import Lesson
-from tercel.models.auto.members import Member, Outcome
+from tercel.models.auto.members import Member, Outcome, UnavailableError
 from tercel.models.auto.roster import roster
 from tercel.models.auto.weights import blend_weights, crossed
 from tercel.models.base import Fit
@@ -25,6 +24,7 @@ from tercel.validation import Data, Fold, Folds
 from tercel.workers import Workers
 
 STUDY_SHARE = 0.85  # of a time limit; the rest is for joining the members
+NO_TIME = "There was no time for some members."
 
 
 class Candidate(NamedTuple):
@@ -42,10 +42,10 @@ def fit_auto(data: Data, folds: Folds, job: Job, members: dict[str, Member] | No
     usable = _usable_rows(data, folds)
     prepared = replace(data, x=recipe(data.x), levels=()).take(np.flatnonzero(usable))
     if not np.ptp(prepared.x, axis=0).any() or not np.ptp(prepared.y):
-        members = roster(0)
-    members = members or roster(len(prepared))
+        members = roster(0, 0)
+    members = members or roster(*prepared.x.shape)
     inner = _restricted(folds, usable)
-    candidates = list(_candidates(members, prepared, inner, job))
+    candidates, excuses = _candidates(members, prepared, inner, job)
 
     labels = inner.labels(len(prepared))
     judged = labels >= 0
@@ -63,7 +63,7 @@ def fit_auto(data: Data, folds: Folds, job: Job, members: dict[str, Member] | No
     losses = {each.name: _loss(prepared.y, each.held_out, inner) for each in candidates}
     losses["blend"] = _loss(prepared.y, held_out[usable], inner)
     params = {"weights": {each.name: round(w, 4) for w, each in chosen}}
-    description = _description(chosen, int((~usable).sum()), len(members) - len(candidates))
+    description = _description(chosen, int((~usable).sum()), excuses)
     cv_rmse = _loss(data.y, held_out, folds)
     return Fit(model, params, cv_rmse, held_out, _history(losses, params["weights"]), description)
 
@@ -85,7 +85,8 @@ def _restricted(folds: Folds, usable: Bools) -> Folds:
 
 def _candidates(
     members: dict[str, Member], data: Data, folds: Folds, job: Job
-) -> Iterator[Candidate]:
+) -> tuple[list[Candidate], set[str]]:
+    """The members that finished, and why the others did not."""
     rng = np.random.default_rng(job.seed)
     plans = {name: member.lessons(data, folds, rng) for name, member in members.items()}
     tasks = [
@@ -94,21 +95,28 @@ def _candidates(
         for lesson in lessons
     ]
     wanted, best = folds.labels(len(data)) >= 0, np.inf
+    candidates, excuses = [], set()
     job.control.report("members", 0, len(members))
     with Workers((data, job.control.share(STUDY_SHARE)), job.n_jobs) as workers:
         outcomes = workers.map(_study, tasks)
         for done, (name, lessons) in enumerate(plans.items(), 1):
-            pairs = zip(lessons, islice(outcomes, len(lessons)), strict=True)
-            finished = [(lesson, outcome) for lesson, outcome in pairs if outcome]
+            pairs = list(zip(lessons, islice(outcomes, len(lessons)), strict=True))
+            finished = [(lesson, each) for lesson, each in pairs if isinstance(each, Outcome)]
             if found := _pooled(finished, data.y, wanted):
                 best = min(best, _loss(data.y, found[2], folds))
-                yield Candidate(name, members[name], *found)
+                candidates.append(Candidate(name, members[name], *found))
+            else:
+                excuses |= {each for _, each in pairs if isinstance(each, str)}
             job.control.report("members", done, len(members), best)
+    return candidates, excuses
 
 
-def _study(shared: tuple[Data, Control], task: tuple[Member, Lesson, int]) -> Outcome | None:
+def _study(shared: tuple[Data, Control], task: tuple[Member, Lesson, int]) -> Outcome | str:
     (data, control), (member, lesson, seed) = shared, task
-    return member.study(data, lesson, seed, control)
+    try:
+        return member.study(data, lesson, seed, control) or NO_TIME
+    except UnavailableError as error:
+        return str(error)
 
 
 def _pooled(
@@ -148,13 +156,11 @@ def _history(losses: dict[str, float], weights: dict[str, float]) -> pd.DataFram
     )
 
 
-def _description(chosen: list[tuple[float, Candidate]], gross: int, unfinished: int) -> str:
+def _description(chosen: list[tuple[float, Candidate]], gross: int, excuses: set[str]) -> str:
     *others, last = (f"{each.member.title} ({weight:.0%})" for weight, each in chosen)
     text = f"a blend of {', '.join(others)} and {last}" if others else chosen[0][1].member.title
     if gross:
         text += (
             f", fitted without {gross} row{'s' * (gross > 1)} whose target is far from all others"
         )
-    if unfinished:
-        text += f"; there was no time for {unfinished} of the members"
-    return f"{text[0].upper()}{text[1:]}."
+    return " ".join([f"{text[0].upper()}{text[1:]}.", *sorted(excuses)])

@@ -15,7 +15,6 @@ from tercel.models.auto.members import Member, Outcome
 from tercel.validation import Data, Folds
 
 SAMPLE_ROWS = 800
-SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,10 @@ class KernelMember(Member):
     terms: tuple[Term, ...]
     bent: bool = False  # whether it learns a link for a skewed target
     evaluations: int = 40
-    count: int = 3
+    count: int = 3  # of lessons, and so of machines
 
     def lessons(self, data: Data, folds: Folds, rng: np.random.Generator) -> list[Lesson]:
-        lessons = plan(data, folds, self.count, SHARE, SAMPLE_ROWS, rng)
+        lessons = plan(data, folds, self.count, 1 - 1 / self.count, SAMPLE_ROWS, rng)
         return [each._replace(kept=True) if each is lessons[-2] else each for each in lessons]
 
     def learn(self, sample: Data, control: Control, later: float = 0.0) -> Learned | None:

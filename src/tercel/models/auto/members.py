@@ -20,6 +20,10 @@ class Outcome(NamedTuple):
     held_out: Floats  # for `Lesson.held`; along a second axis, the choices that `join` may make
 
 
+class UnavailableError(Exception):
+    """A member cannot run on this computer. The message is a sentence with the remedy."""
+
+
 class Member(ABC):
     """Its methods take data whose inputs a recipe has prepared."""
 

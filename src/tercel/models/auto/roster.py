@@ -9,37 +9,55 @@ from tercel.models.auto.coordinates import Bent, Turned
 from tercel.models.auto.evidence import Term
 from tercel.models.auto.machines import KernelMember
 from tercel.models.auto.members import Member, Ridge
+from tercel.models.auto.networks import Networks
 
-TINY = 30  # rows
+TINY, SMALL = 30, 400  # rows
+WIDE = 100  # columns
 
+_RBF, _LAPLACE, _MATERN32, _MATERN52 = map(Radial, ("rbf", "laplace", "matern32", "matern52"))
 _plain = partial(Bent, pieces=1)
 _curved = partial(Bent, pieces=8, spread=0.5)
 _stepped = partial(Bent, pieces=16, spread=0.7, apart=True)
 _LINE = Term(Linear(), _plain, 0.14)
 
-CURVED = KernelMember(
+# Most sums have a broad kernel for the trend, and a faint, sharp one for what the trend leaves.
+SKEWED = KernelMember(
     "Matérn and Laplace kernels on warped inputs",
-    (Term(Radial("matern52"), _curved, 1, 0.3), Term(Radial("laplace"), _curved, 0.14, 0.7), _LINE),
+    (Term(_MATERN52, _curved, 1, 0.3), Term(_LAPLACE, _curved, 0.14, 0.7), _LINE),
+    bent=True,
+    evaluations=50,
 )
 TURNED = KernelMember(
     "a Gaussian kernel on learned directions",
-    (Term(Radial("rbf"), Turned, 1, 0.3), Term(Radial("laplace"), _plain, 0.14, 0.4), _LINE),
+    (Term(_RBF, Turned, 1, 0.3), Term(_MATERN32, _curved, 0.14, 0.6), _LINE),
+    bent=True,
 )
-SKEWED = replace(CURVED, title="kernels on warped inputs and target", bent=True)
+CURVED = KernelMember(
+    "kernels at three scales",
+    (
+        Term(_RBF, _curved, 1, 0.3),
+        Term(_RBF, _curved, 0.14, 0.8),
+        Term(_MATERN32, _plain, 0.05, 1.5),
+        _LINE,
+    ),
+    evaluations=50,
+)
 STEPPED = KernelMember(
-    "a kernel on learned steps", (Term(Radial("rbf"), _stepped, 1, 0.5), _LINE), evaluations=25
+    "a kernel on learned steps", (Term(_RBF, _stepped, 1, 0.5), _LINE), evaluations=25
 )
+PLAIN = KernelMember("a Matérn kernel", (Term(_MATERN52, _plain, 1, 0.3), _LINE), evaluations=12)
 
 
-def roster(rows: int) -> dict[str, Member]:
+def roster(rows: int, columns: int) -> dict[str, Member]:
     if rows <= TINY:
-        small = KernelMember("a Matérn kernel", (Term(Radial("matern52"), _plain, 1, 0.3), _LINE))
-        return {"linear": Ridge(), "matern": replace(small, evaluations=12)}
-    return {
+        return {"linear": Ridge(), "matern": PLAIN}
+    count = 5 if rows <= SMALL else 3
+    members: dict[str, Member] = {
         "linear": Ridge(),
         "boosted": Boosted(),
-        "curved": CURVED,
-        "turned": TURNED,
-        "skewed": SKEWED,
+        "warped": replace(SKEWED, count=count),
+        "turned": replace(TURNED, count=count),
+        "neural": Networks(),
         "stepped": STEPPED,
     }
+    return members if columns > WIDE else members | {"three-scale": CURVED}

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from tercel.arrays import Floats, Ints
 
 PRIOR_ROWS = 5.0  # how many rows' worth of belief that the members' errors are independent
-USUAL = 2.0  # past this many times the usual error, a row counts by its size and not its square
+USUAL = 1.5  # past this many times the usual error, a row counts by its size and not its square
 LEAST_WEIGHT = 0.03
 
 
