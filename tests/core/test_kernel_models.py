@@ -79,6 +79,14 @@ def test_scales_divide_the_inputs(make_table):
         KELM(scales=[1, 2]).fit(x, y)
 
 
+def test_learned_scales_find_the_idle_input_in_any_units(make_table):
+    units = np.array([1, 100, 0.01, 1])
+    (x, y), (x_new, y_new) = arrays(make_table()), arrays(make_table(seed=1))
+    model = KELM(sigma=2, kernel="matern52", scales="learn").fit(x * units, y)
+    assert (model.scales_ / units).argsort()[[0, -1]].tolist() == [0, 3]
+    assert model.score(x_new * units, y_new) > KELM().fit(x, y).score(x_new, y_new)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @given(seed=st.integers(0, 1000))
 def test_slopes_match_finite_differences(kernel, seed):

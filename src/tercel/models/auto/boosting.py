@@ -107,8 +107,9 @@ class Boosted(Member):
     def study(self, data: Data, lesson: Lesson, seed: int, control: Control) -> Outcome | None:
         if control.expired():
             return None
-        share = {"feature_fraction": min(1.0, (40 / data.x.shape[1]) ** 0.7)}
-        booster = Booster(data.x[lesson.rows], data.y[lesson.rows], seed, share | self.settings)
+        share = min(1.0, (40 / data.x.shape[1]) ** 0.7)
+        wide = {"feature_fraction": share, "max_bin": 31} if share < 1 else {}
+        booster = Booster(data.x[lesson.rows], data.y[lesson.rows], seed, wide | self.settings)
         booster.grow(self.rounds, control.share(0.15))
         return Outcome(booster, booster.staged(data.x[lesson.held], self.stages))
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercel.arrays import Floats
+from tercel.arrays import Floats, Ints
 from tercel.fitted.embedding import Curves, Embedding, Projection
 
 COLUMN_SPREAD = 1.5  # the prior deviation of the log of a column's scale
@@ -41,11 +41,22 @@ class Bent(Coordinates):
 
     The pieces of a column add up to one coordinate, a rising curve. If `apart`, each is its own
     coordinate, so that squared distance grows like the number of cuts between rows, as in trees.
+    Given `among`, it sees those columns alone.
     """
 
-    def __init__(self, x: Floats, pieces: int, spread: float = 0.0, apart: bool = False) -> None:
+    def __init__(
+        self,
+        x: Floats,
+        pieces: int,
+        spread: float = 0.0,
+        apart: bool = False,
+        among: Ints | None = None,
+    ) -> None:
+        self.among = np.arange(x.shape[1]) if among is None else among
+        x = x[:, self.among]
         pieces = min(pieces, max(1, MOST_RAMPS // x.shape[1]))
-        self.curves, self.spread = _curves(x, pieces, apart), spread * (pieces > 1)
+        self.curves = _curves(x, pieces, apart) if pieces > 1 else _lines(x)
+        self.spread = spread * (pieces > 1)
         self.ramps, self.columns = self.curves.ramps(x), x.shape[1]
         self.width = len(self.curves.starts)
         self.coordinate = np.arange(self.width) if apart else self.curves.column
@@ -66,7 +77,8 @@ class Bent(Coordinates):
         return self.curves.summed(ramps), backward
 
     def embedding(self, theta: Floats, factor: float) -> Embedding:
-        return replace(self.curves, slope=self.curves.slope * self._scales(theta) * factor)
+        slope = self.curves.slope * self._scales(theta) * factor
+        return replace(self.curves, column=self.among[self.curves.column], slope=slope)
 
 
 class Turned(Coordinates):
@@ -109,6 +121,12 @@ def deviations(x: Floats) -> Floats:
     """Each column's standard deviation; but a rare mark counts no more than a common one."""
     two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
     return np.where(two_valued, 0.5, x.std(axis=0))
+
+
+def _lines(x: Floats) -> Curves:
+    each, far = np.arange(x.shape[1]), np.full(x.shape[1], FAR)
+    slope = (np.ptp(x, axis=0) > 0) / deviations(x) / np.sqrt(len(each))
+    return Curves(each, -far, far, x.mean(axis=0), slope, each)
 
 
 def _curves(x: Floats, pieces: int, apart: bool) -> Curves:

@@ -39,9 +39,10 @@ class Term:
     """One kernel of a sum, with first guesses."""
 
     kernel: Radial | Linear
-    coordinates: Callable[[Floats], Coordinates]
+    coordinates: Callable[..., Coordinates]
     amplitude: float = 1.0
     sharpness: float = 1.0  # multiplies all the coordinates
+    choosy: bool = False  # whether it takes only the most telling columns of a wide table
 
 
 class Learned(NamedTuple):

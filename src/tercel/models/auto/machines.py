@@ -1,6 +1,7 @@
 """The kernel members: `learn` finds their scales on a sample, and `solve` uses them on any rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +10,16 @@ from tercel.control import Control
 from tercel.fitted.base import Model
 from tercel.fitted.machines import Machine, Machines
 from tercel.kernels import exact, lapack
+from tercel.kernels.formulas import Radial
+from tercel.models.auto.coordinates import Bent
 from tercel.models.auto.evidence import Evidence, Learned, Term, learn
 from tercel.models.auto.lessons import Lesson, plan
 from tercel.models.auto.members import Member, Outcome
 from tercel.validation import Data, Folds
 
 SAMPLE_ROWS = 800
+MOST_COLUMNS = 32
+SCREENING = 15
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,16 @@ class KernelMember(Member):
         if sample.groups is not None:  # an exact copy of a row would pass for a lack of noise
             rows = np.column_stack([sample.x, sample.y])
             sample = sample.take(np.unique(rows, axis=0, return_index=True)[1])
-        evidence, own = Evidence(self.terms, self.bent, sample.x, sample.y), control.share(0.25)
+        terms, own = self.terms, control.share(0.25)
+        if sample.x.shape[1] > 1.5 * MOST_COLUMNS and any(term.choosy for term in terms):
+            among = _telling_columns(sample, self.bent, own.share(0.4))
+            terms = tuple(
+                replace(term, coordinates=partial(term.coordinates, among=among))
+                if term.choosy
+                else term
+                for term in terms
+            )
+        evidence = Evidence(terms, self.bent, sample.x, sample.y)
 
         def must_stop() -> bool:
             return own.expired() or control.expired(2 * later * evidence.seconds)
@@ -60,6 +74,14 @@ class KernelMember(Member):
 
     def join(self, data: Data, states: list[Machine], choice: int) -> Model:
         return Machines(data.x, tuple(states))
+
+
+def _telling_columns(sample: Data, bent: bool, control: Control) -> Ints:
+    """Those to which a short run of one plain kernel gives the greatest scales."""
+    term = Term(Radial("matern32"), partial(Bent, pieces=1), sharpness=0.5)
+    learned = learn(Evidence((term,), bent, sample.x, sample.y), SCREENING, control.expired)
+    order = np.argsort(-learned.embedding(sample.x).std(axis=0), kind="stable")
+    return np.sort(order[:MOST_COLUMNS])
 
 
 def solve(learned: Learned, data: Data) -> tuple[Machine, Floats]:

@@ -23,27 +23,27 @@ _LINE = Term(Linear(), _plain, 0.14)
 # Most sums have a broad kernel for the trend, and a faint, sharp one for what the trend leaves.
 SKEWED = KernelMember(
     "Matérn and Laplace kernels on warped inputs",
-    (Term(_MATERN52, _curved, 1, 0.3), Term(_LAPLACE, _curved, 0.14, 0.7), _LINE),
+    (Term(_MATERN52, _curved, 1, 0.3, True), Term(_LAPLACE, _curved, 0.14, 0.7, True), _LINE),
     bent=True,
     evaluations=50,
 )
 TURNED = KernelMember(
     "a Gaussian kernel on learned directions",
-    (Term(_RBF, Turned, 1, 0.3), Term(_MATERN32, _curved, 0.14, 0.6), _LINE),
+    (Term(_RBF, Turned, 1, 0.3), Term(_MATERN32, _curved, 0.14, 0.6, True), _LINE),
     bent=True,
 )
 CURVED = KernelMember(
     "kernels at three scales",
     (
-        Term(_RBF, _curved, 1, 0.3),
-        Term(_RBF, _curved, 0.14, 0.8),
+        Term(_RBF, _curved, 1, 0.3, True),
+        Term(_RBF, _curved, 0.14, 0.8, True),
         Term(_MATERN32, _plain, 0.05, 1.5),
         _LINE,
     ),
     evaluations=50,
 )
 STEPPED = KernelMember(
-    "a kernel on learned steps", (Term(_RBF, _stepped, 1, 0.5), _LINE), evaluations=25
+    "a kernel on learned steps", (Term(_RBF, _stepped, 1, 0.5, True), _LINE), evaluations=25
 )
 PLAIN = KernelMember("a Matérn kernel", (Term(_MATERN52, _plain, 1, 0.3), _LINE), evaluations=12)
 
