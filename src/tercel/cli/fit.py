@@ -33,6 +33,8 @@ def fit(file: File, *, as_json: Json = False, **options: Any) -> None:
         from tercel.jobs.fit import fit
 
         result = fit(file, out=out, control=control, **options)
+    for sentence in result.problem.inspection.frame.attrs["source"]["notes"]:
+        terminal.note(sentence)
     if as_json:
         terminal.say_json(result.to_dict() | {"out": str(out)})
     else:

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from tercel.arrays import Floats
 from tercel.control import Control
 from tercel.errors import TercelError
-from tercel.schema import Schema
+from tercel.schema import Schema, require_scale
 from tercel.settings import Settings
+from tercel.tables.cleaning import read_cells
 from tercel.training import require_rows, train
 from tercel.validation import Data, tied_rows
 
@@ -72,12 +73,15 @@ class TercelRegressor(RegressorMixin, BaseEstimator):
         settings = self._settings()
         control = Control(settings.time_limit)
         frame = pd.DataFrame(_table(X))
+        if any(isinstance(name, str) for name in frame):
+            frame = frame.rename(columns=str)
+        cells = read_cells(frame)
+        schema = Schema.learn(cells)
         validate_data(self, frame, y, skip_check_array=True)
         target = _target(y)
         check_consistent_length(frame, target, groups)
         require_rows(len(frame))
-        schema = Schema.learn(frame)
-        x = schema.encode(frame)
+        x = schema.encode(cells)
         labels = (
             None if groups is None else pd.factorize(np.ravel(groups), use_na_sentinel=False)[0]
         )
@@ -128,12 +132,14 @@ class TercelRegressor(RegressorMixin, BaseEstimator):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Give the columns that it was fitted on."
             )
-        return X
+        return read_cells(pd.DataFrame(X), self.predictor_.schema)
 
 
 def _table(X: Any) -> Any:
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X
+    if np.ma.isMaskedArray(X):
+        return pd.DataFrame(X)
     return check_array(
         np.array(X, dtype=object) if isinstance(X, list) else X, dtype=None, ensure_all_finite=False
     )
@@ -147,4 +153,5 @@ def _target(y: Any) -> Floats:
             f"The target must be numbers, without text, NaN or infinity, but row {bad[0] + 1} has "
             f"{cells.iloc[bad[0]]!r}. Choose a numeric target, or leave such rows out."
         )
+    require_scale("the target", values)
     return values

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from tercel.errors import unknown
-from tercel.schema import Schema
+from tercel.errors import TercelError, unknown
 from tercel.tables import Inspection, read_table
 
 Place: TypeAlias = str | os.PathLike[str]
@@ -34,17 +33,24 @@ def sort_options(options: Mapping[str, Any], *owners: Any) -> list[dict[str, Any
 
 
 def frame_of(table: Table, reading: Mapping[str, Any]) -> pd.DataFrame:
-    return table if isinstance(table, pd.DataFrame) else read_table(Path(table), **reading)
+    if isinstance(table, pd.DataFrame):
+        return table
+    if not isinstance(table, str | os.PathLike):
+        raise TercelError(
+            f"A table is a file's path or a pandas DataFrame, not {type(table).__name__}. "
+            "Give pandas.DataFrame(table), or use TercelRegressor for arrays."
+        )
+    return read_table(Path(table), **reading)
 
 
 def tested_frame(
     table: Table | None, inspection: Inspection, reading: Mapping[str, Any]
 ) -> pd.DataFrame | None:
     """A separate test table, whose columns are read as the training table's were."""
-    if table is None or isinstance(table, pd.DataFrame):
-        return table
-    like = Schema.learn(inspection.frame[inspection.inputs])
-    return read_table(Path(table), like=like, **reading)
+    if table is None:
+        return None
+    used = [name for name, role in inspection.roles.items() if role in ("input", "target")]
+    return frame_of(table, {**reading, "like": inspection.schema(inspection.frame[used])})
 
 
 def command_line(job: str, tables: list[Table], options: Mapping[str, Any]) -> str:

@@ -11,6 +11,7 @@ from tercel.errors import TercelError, unknown
 from tercel.tables import Inspection, inspect_table
 
 SPLITS = ("auto", "random", "ordered", "group")
+MARKS = r"[,，](?!\d\d?\b)"  # between the marks of a list, but not within -999,9
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,9 @@ class Design:
 
     def __post_init__(self) -> None:
         for name in ("drop", "keep", "missing"):
-            if isinstance(value := getattr(self, name), str | Real):
-                object.__setattr__(self, name, (value,))
+            value = getattr(self, name)
+            items = () if value is None else (value,) if isinstance(value, str | Real) else value
+            object.__setattr__(self, name, tuple(items))
         if self.split not in SPLITS:
             raise unknown("split", self.split, SPLITS)
         if self.outliers not in (None, "iqr", "3sigma"):
@@ -46,7 +48,7 @@ class Design:
             group=self.group,
             drop=listed(self.drop, frame),
             keep=listed(self.keep, frame),
-            missing=self.missing,
+            missing=[mark for each in self.missing for mark in re.split(MARKS, str(each))],
         )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from tercel.arrays import Floats, Ints
 from tercel.errors import TercelError
 from tercel.findings import Finding
-from tercel.schema import Schema
+from tercel.schema import Schema, require_scale
 from tercel.study.design import Design
 from tercel.tables import Inspection, outlier_rows
 from tercel.training import require_rows
@@ -56,6 +56,7 @@ def pose(
 ) -> Problem:
     """Split first. Whatever looks at the target then sees the training rows alone."""
     require_rows(len(inspection.frame))
+    require_scale(inspection.target, _target(inspection))
     findings: list[Finding] = []
     groups = _groups(inspection)
     times = _times(inspection, design, groups, findings)
@@ -85,6 +86,7 @@ def pose(
         tested = inspection.apply(test_table)
         testing = _data(tested, schema, np.arange(len(tested.frame)), _groups(tested), None)
         test_frame = tested.frame
+        findings += [replace(f, message=f"In the test table: {f.message}") for f in tested.findings]
         findings += _overlap(training, testing)
     findings = [*inspection.findings, *findings]
     return Problem(inspection, schema, kind, training, testing, train_rows, test_frame, findings)
@@ -100,7 +102,7 @@ def _schema(inspection: Inspection, rows: Ints) -> Schema:
             "No column is left to predict from. `tercel inspect` says why each is ignored, and "
             "--keep brings one back."
         )
-    return Schema.learn(inspection.frame[inspection.inputs].iloc[rows], inspection.missing_codes)
+    return inspection.schema(inspection.frame[inspection.inputs].iloc[rows])
 
 
 def _data(

@@ -36,7 +36,7 @@ def _all_rows(problem: Problem) -> tuple[Schema, Data]:
     first, second = problem.train, problem.test
     frames = problem.inspection.frame.iloc[problem.train_rows], problem.test_frame
     frame = pd.concat([each[problem.schema.names] for each in frames])
-    schema = Schema.learn(frame, problem.inspection.missing_codes)
+    schema = problem.inspection.schema(frame)
     x, y = schema.encode(frame), np.concatenate([first.y, second.y])
     groups = times = None
     if first.groups is not None:

@@ -17,15 +17,14 @@ from tercel.tables.dates import clock_seconds, each_distinct, is_date, read_date
 
 # Marks for a gap, in lower case. In a column of text they stay as they are written.
 PLAIN_GAPS = ("na", "n/a", "nan", "null", "none", "?", "#n/a")
-GAPS = frozenset(PLAIN_GAPS).union(
-    ("", "-", "--", "---", "–", "—", "——", "/", "\\", ".", "n.a.", "nil", "missing", "<na>", "nat"),
-    ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "\\n"),
-    ("inf", "+inf", "-inf", "infinity", "-infinity", "∞"),
-    ("无", "空", "缺", "缺失", "缺测", "未测", "未知", "暂无", "暂无数据", "无数据"),
+GAP = (  # for both Python and Arrow
+    r"^(?:[-–—－_*#./\\?]*|n\.?a\.?|n/a|null|none|nil|missing|no ?data|<na>|nat|\\n|k\.a\.|n\.v\."
+    r"|[-+]?(nan(\(ind\)|%)?|inf|infinity|∞|1\.#[a-z]+0*)|#n/?[avd]|#\S+[!?]"
+    r"|无|空|缺|缺失|缺测|未测|未知|暂无|暂?无数据)$"
 )
 QUANTITY = re.compile(
     r"(?P<coin>[$€£¥]?) ?(?P<digits>[+-]?(?:\d(?:[\d.,'’]| (?=\d{3}))*|[.,]\d+)(?:[eE][+-]?\d+)?)"
-    r" ?(?P<unit>(?:(?:[^\W\d_]|[°%‰$€£¥\"])(?:\D|(?<=[ms])\^?-?[123]){0,15})?)"
+    r" ?(?P<unit>(?:(?:[^\W\d_]|[°%‰$€£¥±\"])(?:\D|(?<=[ms])\^?-?[123]){0,15})?)"
 )
 NUMBER = {
     point: re.compile(
@@ -51,14 +50,17 @@ class Reading:
 
 def split_quantity(text: str) -> tuple[str, str]:
     """The digits and the unit of a cell such as "14 kg"; two empty texts for any other."""
-    match = QUANTITY.fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-"))
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").strip("\u200b")
+    if "±" in text or "D" in text:  # a tolerance, or Fortran's exponent
+        text = re.sub(r"(?<=\d)D(?=[-+]\d\d$)", "e", re.sub(r"± ?[\d.,]+", "±", text))
+    match = QUANTITY.fullmatch(text)
     return (match["digits"], match["coin"] + match["unit"]) if match else ("", "")
 
 
 @lru_cache(maxsize=4096)
 def kind_of(text: str) -> str:
     """One of gap, number, measure (a number with a unit), date and text."""
-    if text.lower() in GAPS:
+    if re.match(GAP, text.lower()):
         return "gap"
     digits, unit = split_quantity(text)
     if any(pattern.fullmatch(digits) for pattern in NUMBER.values()):
@@ -110,7 +112,7 @@ def read_column(
     text = Reading(cells.to_pandas(), "text")
     if kind == "text" or (not kind and _usual_kind(cells) == "text"):
         return text
-    marked = pc.is_in(pc.utf8_lower(cells), pa.array(GAPS))
+    marked = pc.match_substring_regex(pc.utf8_lower(cells), GAP).fill_null(False)
     known = pc.if_else(marked, None, cells)
     if (reading := _plain(known, decimal, kind)) is None:
         usual = kind or _usual_kind(known)

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
+from tercel.errors import TercelError
+from tercel.schema import Schema
 from tercel.tables.cells import PLAIN_GAPS, Reading, complaint, read_column
 from tercel.tables.names import unique_names
 from tercel.tables.outliers import floats
@@ -14,8 +16,9 @@ from tercel.tables.outliers import floats
 
 def split_marks(missing: Iterable[float | str]) -> tuple[tuple[float, ...], tuple[str, ...]]:
     """The user's marks for a gap, as numbers and as words."""
-    words = pd.Series([str(mark).strip().replace("−", "-") for mark in missing], dtype=object)
-    return tuple(map(float, pd.to_numeric(words, errors="coerce").dropna())), tuple(words)
+    words = tuple(str(mark).strip().replace("−", "-") for mark in missing)
+    codes = pd.to_numeric(pd.Series([word.replace(",", ".") for word in words]), errors="coerce")
+    return tuple(map(float, codes.dropna())), words
 
 
 def named(frame: pd.DataFrame) -> pd.DataFrame:
@@ -26,9 +29,9 @@ def named(frame: pd.DataFrame) -> pd.DataFrame:
         parts = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
         names = [" ".join(filter(None, map(str, part))) for part in parts]
     frame = frame.set_axis(unique_names(names), axis=1)
-    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name not in frame.columns:
-        frame.insert(0, str(frame.index.name or "index"), frame.index, allow_duplicates=True)
-        frame.columns = unique_names(list(frame.columns))
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) and level.name not in frame:
+            frame.insert(0, unique_names([*frame, str(level.name or "index")])[-1], level)
     return frame
 
 
@@ -40,7 +43,11 @@ def typed(
     known_strays = frame.attrs.get("source", {}).get("strays", {})
     for label, cells in frame.items():
         name = str(label)
-        if is_timedelta64_dtype(cells):
+        if cells.dtype.kind == "c":
+            raise TercelError(f"Column {name!r} is complex. Give its real part or its modulus.")
+        if cells.dtype.kind == "M" and isinstance(cells.dtype, pd.ArrowDtype):
+            cells = pd.to_datetime(cells.astype(object))
+        elif is_timedelta64_dtype(cells):
             cells = cells.dt.total_seconds()
         elif isinstance(cells.dtype, pd.PeriodDtype):
             cells = cells.dt.to_timestamp()
@@ -72,6 +79,18 @@ def typed(
     result = pd.DataFrame(columns, index=frame.index, copy=False)
     result.attrs = frame.attrs
     return result, faults
+
+
+def read_cells(frame: pd.DataFrame, like: Schema | None = None) -> pd.DataFrame:
+    """`typed` under the frame's own labels, for training or for the numeric columns of `like`."""
+    places = like.positions(list(frame)) if like else range(frame.shape[1])
+    names = like.names if like else unique_names(list(map(str, frame)))
+    text = [column.name for column in like.columns if column.levels] if like else []
+    cells = frame.iloc[:, places].set_axis(names, axis=1)
+    cells, faults = typed(cells, like.gap_words if like else (), text)
+    for name, reading in faults.items():
+        raise TercelError(f"{complaint(name, reading, {})}.")
+    return cells if like and like.named else cells.set_axis(frame.columns[places], axis=1)
 
 
 def without_codes(frame: pd.DataFrame, codes: dict[str, tuple[float, ...]]) -> pd.DataFrame:

@@ -18,13 +18,16 @@ MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 EPOCH = date(1970, 1, 1)
 
 # STAMP is for both Python and Arrow, and takes lower case.
-STAMP = r"^(?P<day>.*?)(?:[ t_,]+(?P<clock>(?:[上下]午 ?)?\d{1,2}(?:[:时]|\.\d\d\.\d\d$).*))?$"
+STAMP = (
+    r"^(?P<day>.*?)(?:[ t_,日]+"
+    r"(?P<clock>(?:[上下]午 ?)?\d\d?[:时h].*|\d\d?[-.]\d\d[-.]\d\d|\d{6}))?$"
+)
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | ?(星期|周).$|(?<=\d)(st|nd|rd|th)")
 UNSPACED = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d\d)([a-z]{3})(\d{4})")  # 20240131, 31jan2024
 FIELDS = re.compile(r"(\w+?)(?:[-/.,年月]| ) ?(\w+?)(?:(?:[-/.,月]| ) ?(\d+))?[月日号]?")
 CLOCK = re.compile(
-    r"([上下]午)? ?(\d{1,2})(?:时|[:时](\d\d?)分?(?::?(\d\d?(?:[.,]\d+)?)秒?)?|\.(\d\d)\.(\d\d))"
-    r" ?([ap]m)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
+    r"([上下]午)? ?(\d\d?)(?:时|[:时h](\d\d?)分?(?::?(\d\d?(?:[.,:]\d+)?)秒?)?|\.(\d\d)\.(\d\d))"
+    r" ?([ap]m)? ?(z|utc|gmt|[cemp][sde]s?t)?(?:([+-])(\d\d):?(\d\d)?)?"
 )
 
 
@@ -65,7 +68,7 @@ def clock_seconds(text: str) -> float:
         return np.nan
     noon, hours, minutes, seconds, dot_minutes, dot_seconds, half, _, sign, *zone = match.groups()
     hour, minute = int(hours), int(minutes or dot_minutes or 0)
-    second = float((seconds or dot_seconds or "0").replace(",", "."))
+    second = float((seconds or dot_seconds or "0").replace(",", ".").replace(":", "."))
     if hour > 24 or minute > 59 or second > 60:
         return np.nan
     if half := half or noon:
@@ -99,15 +102,16 @@ def read_dates(cells: pa.Array, order: str | None) -> tuple[Any, list[str]]:
     spans = {each: np.fmax.reduce(starts[each]) - np.fmin.reduce(starts[each]) for each in fitting}
     if "ymd" in spans and spans["ymd"] > min(spans.values()):
         fitting.remove("ymd")  # 31/01/24 and 01/02/24 are not thirty years apart
+    for each in fitting:  # 01/02/2015 to 01/12/2016 are months, not twelve days of each January
+        if spans[each] > 366 * DAY and not (pd.to_datetime(starts[each], unit="s").day > 1).any():
+            fitting = [each]
     seconds = starts[fitting[0]]
     rivals = [each for each in fitting if not np.array_equal(starts[each], seconds, equal_nan=True)]
+    clocks = pc.replace_substring_regex(clocks, r"^(\d\d)-?(\d\d)-?(\d\d)$", r"\1:\2:\3")
     seconds = seconds + each_distinct(clocks, lambda text: clock_seconds(text) if text else 0.0)
     stamps = pd.Series(np.round(seconds * 1e6).astype("datetime64[us]"))
-    if zones := set(
-        re.findall(
-            r"(?m)(?:[-+]\d\d:?\d\d|z|utc|gmt)$", "\n".join(clocks.unique().drop_null().tolist())
-        )
-    ):
+    endings = pc.extract_regex(clocks.unique(), r"(?P<zone>[-+]\d\d:?\d\d|z|utc|gmt)$").flatten()[0]
+    if zones := set(endings.drop_null().tolist()):
         zone = zones.pop().replace(":", "")
         zone = "UTC" if zones or zone.isalpha() else f"{zone[:3]}:{zone[3:]}"
         stamps = stamps.dt.tz_localize("UTC").dt.tz_convert(zone)

@@ -13,7 +13,7 @@ import chardet
 
 from tercel.errors import TercelError, TooLargeError
 from tercel.tables.cells import decimal_mark, kind_of
-from tercel.tables.layout import HEAD_ROWS, Layout, Sheet, find_layout, used_width
+from tercel.tables.layout import HEAD_ROWS, Layout, Options, Sheet, find_layout, used_width
 from tercel.tables.limits import MOST_LINE, check_unpacked, check_width
 from tercel.tables.splitting import Dialect, split_blocks, split_file
 
@@ -31,25 +31,18 @@ JOINT = re.compile(rf"\d *[,;\t|，]|[,;\t|，] *-?\d|{SPACED.pattern}")  # left
 ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""")
 
 
-def read_delimited(
-    path: Path,
-    rows: int | None,
-    header: int | None,
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-) -> Sheet:
+def read_delimited(path: Path, rows: int | None, options: Options) -> Sheet:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as stream:
         start = stream.read(200_000)
         if opener is gzip.open and not rows:
             _check_gzip(path)
-    encoding = encoding or chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
+    encoding = options.encoding or chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise TercelError(f"{path.name} is not a table that Tercel knows. Save it as CSV or xlsx.")
     encoding = encoding.lower()
     lines = _lines(opener, path, encoding)
-    first = list(islice(lines, HEAD_ROWS + (header or 0)))
+    first = list(islice(lines, HEAD_ROWS + (options.header or 0)))
     lines = chain(first, lines)
     opening = "".join(first).lstrip()[:20].lower()
     if opening.startswith(("<html", "<!doctype", "<?xml", "<table", '{"', "[{", "{\n", "[\n")):
@@ -57,7 +50,9 @@ def read_delimited(
     if path.suffix.lower() == ".arff" or opening.startswith("@relation"):
         return _read_arff(lines, rows)
 
-    dialect = Dialect(_named_separator(separator) if separator else _find_separator(first))
+    mark = _named_separator(options.separator) if options.separator else _find_separator(first)
+    # Where Excel splits at semicolons, it saves a file of commas with ";;" after each line.
+    dialect = Dialect(mark, padded=mark != ";" and all(line[-2:-1] in ";" for line in first))
     lines, ahead = tee(dialect.tidy(lines))
     head, ends = [], [0]
     for row in islice(reader := dialect.reader(ahead), len(first)):
@@ -66,10 +61,10 @@ def read_delimited(
         ends.append(reader.line_num)
     if dialect.separator == " ":
         head = [_with_units_joined(row) for row in head]
-    layout = find_layout(head, header)
+    layout = find_layout(head, options)
     notes = _fit_width(layout, head, dialect)
     data = head[layout.start :]
-    decimal = decimal or find_decimal(data, dialect.separator, notes)
+    decimal = options.decimal or find_decimal(data, dialect.separator, notes)
     skip = ends[layout.start]
     whole = None if rows else split_file(path, skip, dialect, layout, data, decimal, encoding)
     blocks = whole or split_blocks(islice(lines, skip, None), dialect, layout, rows, notes)
@@ -89,9 +84,10 @@ def _check_gzip(path: Path) -> None:
 def _lines(opener: Any, path: Path, encoding: str) -> Iterator[str]:
     try:
         with opener(path, "rt", encoding=encoding) as stream:
-            rest = stream.read(1).lstrip("\ufeff")
+            rest = ""
             for text in iter(partial(stream.read, MOST_LINE), ""):
-                *lines, rest = (rest + text.replace("\0", "").replace("\x1a", "")).split("\n")
+                text = text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
+                *lines, rest = (rest + text).split("\n")
                 if len(lines[0] if lines else rest) > MOST_LINE:
                     raise TooLargeError(
                         f"A line is longer than the limit of {MOST_LINE:,} characters. "

@@ -1,6 +1,6 @@
 """What each column of a table is for, and what the user should know about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -11,16 +11,18 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from tercel.arrays import Floats, Ints
 from tercel.errors import TercelError
 from tercel.findings import Finding
+from tercel.schema import Schema, folded
 from tercel.tables.cells import Reading, complaint, kind_of
 from tercel.tables.cleaning import count_gaps, named, split_marks, typed, without_codes
 from tercel.tables.leaks import bins_target, find_leaks
-from tercel.tables.names import find_column, folded, listed
+from tercel.tables.names import find_column, listed
 from tercel.tables.outliers import RULES, floats, missing_codes, numbers, outlier_rows
-from tercel.tables.roles import UNNAMED, uselessness
+from tercel.tables.roles import ID, UNNAMED, uselessness
 from tercel.tables.timeline import find_time, read_times
 
 SCREENED_ROWS = 5_000
 KEEP = "It is ignored; --keep would use it."
+GROUP = " Rows share its values: to test on new ones only, name it with --group."
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,11 @@ class Inspection:
     def inputs(self) -> list[str]:
         return [name for name, role in self.roles.items() if role == "input"]
 
+    def schema(self, rows: pd.DataFrame) -> Schema:
+        """Learned from some rows of this table, with all that reading another like it takes."""
+        learned = Schema.learn(rows, self.missing_codes)
+        return replace(learned, table=(*self.roles,), target=self.target, gap_words=self.gap_words)
+
     def screened(self, rows: Ints | None = None) -> Self:
         """With the decisions that look at the target, made from these positions of `frame`."""
         y = floats(self.frame[self.target])
@@ -74,9 +81,6 @@ class Inspection:
     def apply(self, other: pd.DataFrame) -> Self:
         """The same roles and codes for another table, such as a separate test file."""
         other = named(other)
-        headed = other.attrs.get("source", {}).get("named", True)
-        if not headed and other.shape[1] == len(self.roles):
-            other = other.set_axis(list(self.roles), axis=1)
         spellings = {folded(name): name for name in self.roles if name not in other}
         other = other.rename(
             columns=lambda n: n if n in self.roles else spellings.get(folded(n), n)
@@ -86,12 +90,15 @@ class Inspection:
             raise TercelError(f"The second table lacks {listed(absent)}. Give it the same columns.")
         text = self.whole.select_dtypes(exclude=["number", "datetime", "datetimetz"]).columns
         whole, faults = typed(other, self.gap_words, text)
-        _refuse_faults(whole, faults, [*needed, self.time], self.target)
+        _refuse_faults(whole, faults, needed, self.target)
         _require_numbers(whole, self.target)
-        whole = without_codes(whole, self.missing_codes)
-        time, group = (name if name in whole else None for name in (self.time, self.group))
+        trusted = {*whole} - ({self.target} - self.kept)  # inputs get no more help than in use
+        whole, _, findings = _mark_gaps(without_codes(whole, self.missing_codes), (), trusted)
+        time, group = (
+            n if n in whole and n not in faults else None for n in (self.time, self.group)
+        )
         roles = {name: self.roles.get(name, "ignored") for name in [*self.inputs, *whole.columns]}
-        findings = [] if self.unlabelled else _unlabelled_findings(whole, self.target)
+        findings += [] if self.unlabelled else _unlabelled_findings(whole, self.target)
         return replace(self, whole=whole, time=time, group=group, roles=roles, findings=findings)
 
     def to_dict(self) -> dict[str, Any]:
@@ -169,7 +176,9 @@ def inspect_table(
         first, sole = name == table.columns[0], len(candidates) == 1
         if name not in kept and (reason := uselessness(name, cells, first, sole)):
             roles[name] = "ignored"
-            findings.append(Finding(reason[0], (name,), f"{name!r} {reason[1]}. {KEEP}"))
+            shared = reason[0] == "id" and not group and cells.nunique() < 0.8 * cells.count()
+            message = f"{name!r} {reason[1]}. {KEEP}" + GROUP * bool(shared)
+            findings.append(Finding(reason[0], (name,), message))
         elif name not in faults:
             findings += _mixed_findings(name, cells)
     inputs = [name for name in candidates if roles[name] == "input"]
@@ -183,8 +192,9 @@ def inspect_table(
 def _last_numeric(table: pd.DataFrame, names: list[str], faults: dict[str, Reading]) -> str:
     for name in reversed(names):
         faulty = name in faults and faults[name].kind == "number"
-        fewest = len(table) / 2 if UNNAMED.fullmatch(name) else 0  # not a sum beside the table
-        if faulty or (is_numeric_dtype(table[name]) and table[name].count() > fewest):
+        fewest = len(table) / 2 if UNNAMED.fullmatch(name) else min(5, len(table) // 10)
+        filled = is_numeric_dtype(table[name]) and table[name].count() > fewest  # not a side note
+        if (faulty or filled) and not ID.fullmatch(name):
             return name
     raise TercelError(
         "The table has no column of numbers to predict. Check --separator, --header and --sheet."
@@ -213,7 +223,7 @@ def _refuse_faults(
 
 
 def _mark_gaps(
-    table: pd.DataFrame, given: tuple[float, ...], trusted: frozenset[str | None]
+    table: pd.DataFrame, given: tuple[float, ...], trusted: Set[str | None]
 ) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]], list[Finding]]:
     """Turn the given codes into NaN, and those that are found outside the `trusted` columns."""
     numeric = [name for name in table.columns if is_numeric_dtype(table[name])]

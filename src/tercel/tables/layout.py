@@ -8,10 +8,35 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from tercel.errors import TercelError
+from tercel.errors import TercelError, unknown
+from tercel.schema import Schema
 from tercel.tables.cells import GUARD, kind_of
+from tercel.tables.dates import ORDERS
 
 HEAD_ROWS = 200  # the layout is judged from these
+DECIMALS = {None: None, ".": ".", ",": ",", "point": ".", "comma": ","}
+
+
+@dataclass
+class Options:
+    """As `read_table` takes them."""
+
+    sheet: str | int | None = None
+    header: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+    like: Schema | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in DECIMALS:
+            raise unknown("decimal mark", self.decimal, ("point", "comma"))
+        if self.date_order not in (None, *ORDERS):
+            raise unknown("date order", self.date_order, ORDERS)
+        if self.header is not None and self.header not in range(10_001):
+            raise TercelError("--header takes the number of the row with the names, or 0 for none.")
+        self.decimal = DECIMALS[self.decimal]
 
 
 @dataclass
@@ -45,9 +70,12 @@ def used_width(row: list[str]) -> int:
     return next((i for i in range(len(row), 0, -1) if row[i - 1]), 0)
 
 
-def find_layout(head: list[list[str]], header: int | None) -> Layout:
+def find_layout(head: list[list[str]], options: Options) -> Layout:
     """Header rows are those whose cells differ in kind from the cells further down."""
     places = [i for i, row in enumerate(head) if any(row)]
+    header, names = options.header, options.like.names if options.like else []
+    if header is None and any(kind_of(name) == "number" for name in names):  # such as wavelengths
+        header = next((i + 1 for i in places if {*names} <= {*head[i]}), None)
     if not places:
         raise TercelError("The file is empty. Export the table again.")
     if header and header - 1 not in places:
@@ -117,15 +145,17 @@ def _compare_with_lower_rows(cells: np.ndarray) -> tuple[np.ndarray, ...]:
 def _is_axis(rows: list[list[str]], worded: bool) -> bool:
     """Whether the first row, unlike the next, counts up: wavelengths, years, or 0, 1, 2."""
 
-    def is_even(row: list[str]) -> bool:
+    def counts(row: list[str]) -> bool:
         numbers = np.array([cell for cell in row if re.fullmatch(r"\d+(\.\d+)?", cell)], float)
         steps = np.diff(numbers)
         if len(steps) < 2 or not steps[0]:
             return False
+        if (steps > 0).all() and 1700 < numbers[0] < numbers[-1] < 2100:
+            return True
         likely = worded or len(steps) > 3 or (steps[0] == 1 and not 0 < numbers[0] < 1900)
         return bool(likely and np.allclose(steps[1:], steps[:-1], rtol=0.3 if worded else 0.05))
 
-    return len(rows) == 2 and is_even(rows[0]) and not is_even(rows[1])
+    return len(rows) == 2 and counts(rows[0]) and not counts(rows[1])
 
 
 def _is_caption(row: list[str], below: list[str]) -> bool:

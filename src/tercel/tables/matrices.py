@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tercel.errors import TercelError, unknown
-from tercel.tables.layout import Layout, Sheet, as_block
+from tercel.tables.layout import Layout, Options, Sheet, as_block
 from tercel.tables.limits import BLOCK_CELLS, check_unpacked, check_width
 
 NUMERIC = re.compile(r"double|single|logical|u?int\d+")
@@ -57,7 +57,7 @@ def _plain(cells: pa.Array) -> pa.Array:
     return pa.array([None if cell is None else str(cell) for cell in cells.tolist()], pa.string())
 
 
-def read_mat(path: Path, wanted: str | int | None) -> Sheet:
+def read_mat(path: Path, options: Options) -> Sheet:
     from scipy.io import loadmat, whosmat
 
     try:
@@ -74,7 +74,9 @@ def read_mat(path: Path, wanted: str | int | None) -> Sheet:
             f"{path.name} has no plain numeric matrix that Tercel can read. In MATLAB, save "
             "matrices with save(file, '-v7'), or a table with writetable."
         )
-    names, size = _choose_variables(shapes, wanted)
+    names, size = _choose_variables(shapes, options.sheet)
+    if (like := options.like) and len(names) == 1 and not like.names_for(min(shapes[names[0]])):
+        size = min(shapes[names[0]])  # fewer samples than inputs
     cells = sum(math.prod(shapes[name]) for name in names)
     check_width(cells // size)
     check_unpacked(8 * cells)
@@ -91,7 +93,8 @@ def read_mat(path: Path, wanted: str | int | None) -> Sheet:
         labels += [name] if len(own) == 1 else [f"{name}{i + 1}" for i in range(len(own))]
     if others := ", ".join(repr(name) for name in shapes if name not in names):
         notes.append(f"Other variables were not read: {others}. Choose with --sheet A,B.")
-    layout = Layout(labels) if len(names) > 1 else Layout([""] * len(labels), header=0)
+    named = len(names) > 1 and (not like or {*like.names} <= {*labels})
+    layout = Layout(labels) if named else Layout([""] * len(labels), header=0)
     what = f"MATLAB variable{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
     return Sheet(what, layout, [as_block(columns, 1)], notes=notes)
 

@@ -1,15 +1,11 @@
 """Naming columns, and finding one by what the user typed."""
 
-import unicodedata
 from collections.abc import Iterable
 
 import pandas as pd
 
 from tercel.errors import TercelError, unknown
-
-
-def folded(name: object) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+from tercel.schema import folded
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

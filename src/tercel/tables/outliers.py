@@ -7,10 +7,12 @@ import pandas as pd
 
 from tercel.arrays import Bools, Floats
 from tercel.errors import unknown
+from tercel.schema import LARGEST
 
 RULES = ("iqr", "3sigma")
 HIGH_CODES = (999, 999.9, 999.99, 9999, 9999.9, 32766, 32767, 65535, 99999, 999999, 9999999)
 LOW_CODES = (-1, -9, -99, -99.9, -99.99, -200, -999.25, -32768, *(-code for code in HIGH_CODES))
+OVERFLOW = 1e30  # instruments and libraries mark a gap by 9.9e37, 3.4e38 and the like
 
 
 def floats(cells: pd.Series) -> Floats:
@@ -32,7 +34,7 @@ def outlier_rows(frame: pd.DataFrame, rule: str) -> Bools:
     outside = np.zeros(len(frame), bool)
     for _, cells in frame.select_dtypes("number").items():
         values = numbers(cells)
-        known = values if (finite := np.isfinite(values)).all() else values[finite]
+        known = values if (usable := abs(values) < LARGEST).all() else values[usable]
         if len(set(known[:100])) < 3 and len(pd.unique(known)) < 3:
             continue
         if rule == "iqr":
@@ -67,6 +69,7 @@ def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     ends = [(1, code) for code in LOW_CODES if isclose(code, low, rel_tol=5e-8)]  # also as float32
     ends += [(-1, code) for code in HIGH_CODES if isclose(code, high, rel_tol=5e-8)]
+    ends += [(sign, end) for sign, end in ((1, low), (-1, high)) if -sign * end >= OVERFLOW]
     for sign, code in ends:
         levels, counts = np.unique(sign * values[~np.isnan(values)], return_counts=True)
         if len(levels) == 1:
@@ -75,7 +78,9 @@ def _codes(values: Floats, proven: set[float]) -> tuple[float, ...]:
         void, spread, step = rest[0] - levels[0], np.ptp(rest), np.diff(rest[:6]).sum() / 5
         # Below a quantity that is never negative, a smaller void will do.
         impossible = sign > 0 and rest[0] >= 0 and len(rest) >= 10 and void > 5 * step
-        if code in (-1, -9):
+        if abs(code) >= OVERFLOW:
+            apart = abs(levels[0]) / 1e10 > abs(rest).max()
+        elif code in (-1, -9):
             apart = impossible and counts[0] > 1
         else:
             customary = len(rest) >= (2 if abs(code) >= 999 else 4)

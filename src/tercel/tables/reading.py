@@ -9,19 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tercel.errors import TercelError, unknown
-from tercel.schema import Schema
+from tercel.errors import TercelError
+from tercel.schema import Schema, folded
 from tercel.tables.cells import GUARD, Reading, complaint, read_column
-from tercel.tables.dates import ORDERS
 from tercel.tables.delimited import read_delimited
-from tercel.tables.layout import Sheet
+from tercel.tables.layout import Options, Sheet
 from tercel.tables.limits import check_size
 from tercel.tables.matrices import read_mat, read_parquet
-from tercel.tables.names import folded, listed, unique_names
+from tercel.tables.names import listed, unique_names
 from tercel.tables.rows import data_blocks
 from tercel.tables.workbooks import read_workbook
-
-DECIMALS = {".": ".", ",": ",", "point": ".", "comma": ","}
 
 
 class Source(dict[str, Any]):
@@ -31,58 +28,30 @@ class Source(dict[str, Any]):
         return type(self)(self)
 
 
-def read_table(
-    path: str | Path,
-    *,
-    sheet: str | int | None = None,
-    header: int | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    like: Schema | None = None,
-) -> pd.DataFrame:
+def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
     """Read delimited text, xlsx, xls, ods, Parquet, ARFF or .mat.
 
     `frame.attrs["source"]` says what was read. Each option is found from the file if not given.
 
     sheet: a sheet's name or number from 1; for .mat, the variables, as in "X,y".
     header: the row of the names, from 1, or 0 for none.
+    separator, decimal, encoding: of delimited text.
     date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
     like: a model's columns. They are read as in training, and a bad cell in one is an error.
     """
-    options = sheet, header, separator, decimal, encoding, date_order, like
-    return next(_frames(Path(path), None, *options))
+    return next(_frames(Path(path), None, Options(**options)))
 
 
 def read_blocks(path: str | Path, rows: int = 50_000, **options: Any) -> Iterator[pd.DataFrame]:
     """As `read_table`, but text and Parquet of any size come in frames of about `rows` rows."""
-    return _frames(Path(path), rows, **options)
+    return _frames(Path(path), rows, Options(**options))
 
 
-def _frames(
-    path: Path,
-    rows: int | None,
-    sheet: str | int | None = None,
-    header: int | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    like: Schema | None = None,
-) -> Iterator[pd.DataFrame]:
-    if decimal is not None and decimal not in DECIMALS:
-        raise unknown("decimal mark", decimal, ("point", "comma"))
-    if date_order not in (None, *ORDERS):
-        raise unknown("date order", date_order, ORDERS)
-    if header is not None and not (isinstance(header, int) and 0 <= header <= 10_000):
-        raise TercelError("--header takes the number of the row with the names, or 0 for none.")
+def _frames(path: Path, rows: int | None, options: Options) -> Iterator[pd.DataFrame]:
     try:
-        found = _open(path, rows, sheet, header, separator, DECIMALS.get(decimal or ""), encoding)
-        blocks = data_blocks(found)
-        if not rows:
-            blocks = iter([pa.concat_tables(blocks)])
-        yield from _typed_frames(path, found, blocks, date_order, like)
+        sheet = _open(path, rows, options)
+        blocks = data_blocks(sheet) if rows else iter([pa.concat_tables(data_blocks(sheet))])
+        yield from _typed_frames(path, sheet, blocks, options.date_order, options.like)
     except OSError as error:
         cause = error.strerror or error
         raise TercelError(f"Cannot read {path}: {cause}. Check the path and the file.") from error
@@ -95,15 +64,7 @@ def _frames(
         ) from error
 
 
-def _open(
-    path: Path,
-    rows: int | None,
-    sheet: str | int | None,
-    header: int | None,
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-) -> Sheet:
+def _open(path: Path, rows: int | None, options: Options) -> Sheet:
     """The first bytes tell the format, since instruments often give text the name .xls."""
     with path.open("rb") as stream:
         magic = stream.read(8)
@@ -112,12 +73,12 @@ def _open(
     if workbook or mat or not rows:
         check_size(path.stat().st_size)
     if workbook:
-        return read_workbook(path, sheet, header, decimal)
+        return read_workbook(path, options)
     if mat:
-        return read_mat(path, sheet)
+        return read_mat(path, options)
     if magic.startswith(b"PAR1\x15"):
         return read_parquet(path, rows)
-    return read_delimited(path, rows, header, separator, decimal, encoding)
+    return read_delimited(path, rows, options)
 
 
 def _typed_frames(
@@ -125,18 +86,21 @@ def _typed_frames(
 ) -> Iterator[pd.DataFrame]:
     block = next(blocks)
     names = unique_names(sheet.layout.names)
-    if like and sheet.layout.header == 0 and len(names) == len(like.columns):
-        names = like.names
+    used = [j for j, name in enumerate(sheet.layout.names) if name or _filled(block[j])]
+    if like and sheet.layout.header == 0:
+        used = list(range(len(names))) if like.names_for(len(names)) else used
+        if like.table and not like.names_for(len(used)):
+            raise TercelError(
+                f"{path.name} has {len(used)} columns and no header, so they cannot be matched to "
+                f"the model's. Give these, in this order: {listed(like.names, 20)}."
+            )
+        for j, name in zip(used, like.names_for(len(used)), strict=False):
+            names[j] = name
     wanted = {
         folded(column.name): "date" if column.dated else "text" if column.levels else "number"
         for column in (like.columns if like else ())
     }
-    kinds = {name: wanted.get(folded(name)) for name in names}
-    used = [
-        j
-        for j, name in enumerate(names)
-        if sheet.layout.names[j] or (kinds[name] and not sheet.layout.header) or _filled(block[j])
-    ]
+    kinds = {names[j]: wanted.get(folded(names[j])) for j in used}
     orders = dict.fromkeys(names, order)
     start = 0
     for block in chain([block], blocks):  # noqa: B020
@@ -145,7 +109,8 @@ def _typed_frames(
         readings, strays = {}, {}
         for j in used:
             name, cells = names[j], _unguarded(block[j].combine_chunks())
-            reading = read_column(cells, sheet.decimal, orders[name], kinds[name])
+            words = like.gap_words if like and folded(name) in wanted else ()
+            reading = read_column(cells, sheet.decimal, orders[name], kinds[name], words)
             column = j + sheet.first_column
             if reading.strays:
                 strays[name] = {
@@ -155,7 +120,7 @@ def _typed_frames(
             if folded(name) in wanted:
                 if problem := complaint(name, reading, strays.get(name, {})):
                     raise TercelError(problem + ".")
-            elif like and (reading.unit or reading.strays):
+            elif like and (reading.unit or reading.strays or (reading.marks and like.table)):
                 reading = read_column(cells, kind="text")  # to be written back as it came
             if reading.kind == "text":
                 kinds[name] = "text"

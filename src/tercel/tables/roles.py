@@ -9,9 +9,9 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from tercel.tables.outliers import numbers
 
 ID = re.compile(
-    r"(?i:(.*[ _.-])?(id|uid|uuid)|id[ _].*|index|idx|#|(row|record|sample|serial|run|case|obs)s?"
-    r"([ _.]?(no|nr|num|number|id|index|#))?\.?|s/?n|s[lr]?\.? ?no\.?|unnamed: \d+)"
-    r"|.*(序号|编号|行号|学号|工号|单号)|.*[a-z\u4e00-\u9fff]I[Dd]|N[or]\.?|no\.?|NO\."
+    r"(?i:(.*[ _.-])?(id|uid|uuid)|id[ _].*|index|idx|#|(row|record|sample|serial|run|case|obs)"
+    r"([ _.]?(no|nr|num|number|id|index|name|code|#))?\.?|s/?n|s[lr]?\.? ?no\.?|unnamed: \d+)"
+    r"|.*(序|编|行|学|工|单|样本|样品)号|.*[a-z\u4e00-\u9fff]I[Dd]|N[or]\.?|no\.?|NO\."
 )
 UNNAMED = re.compile(r"x\d+")
 QUANTITY = re.compile(
@@ -31,7 +31,8 @@ def uselessness(name: str, cells: pd.Series, first: bool, sole: bool) -> tuple[s
         values = numbers(known)
         if values.min() == values.max():
             return "constant", "has only one value"
-        whole = not (values[:100] % 1).any() and (values == values.round()).all()
+        small = values.dtype.kind == "i" or abs(values[0]) < 1e15  # any larger float is whole
+        whole = small and not (values[:100] % 1).any() and (values == values.round()).all()
         return _useless_integers(name, values, first, sole) if whole else None
     distinct = known.nunique()
     if distinct == 1 and len(known) in (1, len(cells)):
@@ -49,18 +50,18 @@ def _useless_integers(
 ) -> tuple[str, str] | None:
     size, low, high = len(values), int(values.min()), int(values.max())
     if size >= 10 and not sole and not QUANTITY.fullmatch(name):
-        span = high - low + 1
-        ordered = 0.8 * span <= size <= span and abs(np.sign(np.diff(values)).sum()) == size - 1
-        restarts = (
-            first
-            and UNNAMED.fullmatch(name)
-            and low in (0, 1)
-            and (np.diff(values) == 1).mean() > 0.9
-        )
-        if ordered or restarts or (size == span and size == len(pd.unique(values))):
+        span, steps = high - low + 1, np.diff(values)
+        ordered = abs(np.sign(steps).sum()) == size - 1
+        dense = size <= span <= 2 * size and len(pd.unique(values)) == size
+        if first and UNNAMED.fullmatch(name):  # an index that restarts, or is filtered or shuffled
+            restarts = low in (0, 1) and (steps == 1).mean() > 0.9
+            counts = restarts or (np.ptp(steps) > 0 and ordered) or dense
+        else:
+            counts = (ordered and size >= 0.8 * span) or (dense and span == size)
+        if counts:
             return "counter", "counts the rows"
         long = low >= 1e10 and len(str(low)) == len(str(high))
-        if long and len(pd.unique(values)) > 0.9 * size:
+        if long and (values % 10 > 0).mean() > 0.5 and len(pd.unique(values)) > 0.9 * size:
             return "id", "is an id"
     labels = ID.fullmatch(name) and len(pd.unique(values)) > min(20, size / 2)
     return ("id", "is an id") if labels else None

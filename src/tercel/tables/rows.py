@@ -14,7 +14,8 @@ from tercel.tables.layout import Sheet
 SUBTOTALS = ("小计", "Subtotal", "subtotal", "SUBTOTAL")
 TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|[合总共] ?计|总和|汇总|求和)[:：]?")
 STATISTIC = re.compile(
-    r"(?i)(average|avg|mean|median|min|max|std|sd|平均.?|均值|最.值|标准差)[.:：]?"
+    r"(?i)(average|avg|mean|median|(min|max)(imum)?|std?\.? ?dev|std|sd|mittelwert|moyenne"
+    r"|平均.?|均值|中位数|最.值|标准偏?差|方差)[.:：]?"
 )
 REMARK = re.compile(r"#|```|注|备注|说明|.*(: |：)")
 
@@ -69,7 +70,8 @@ def _ends_in_footer(block: pa.Table, size: int) -> bool:
     *earlier, label = filled[0]
     if kind_of(label) != "text":
         return _ends_in_sums(block)
-    alone = len(filled) == 1 and len(columns) > 1
+    signed = len(filled) < len(columns) and all(REMARK.match(column[-1]) for column in filled)
+    alone = (len(filled) == 1 and len(columns) > 1) or signed
     misplaced = kind_of(earlier[0]) in ("number", "measure", "date")
     summary = TOTAL.fullmatch(label) or (STATISTIC.fullmatch(label) and (misplaced or size > 20))
     if summary or (alone and (misplaced or REMARK.match(label))):

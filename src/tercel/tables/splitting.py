@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,15 @@ class Dialect:
     separator: str
     quote: str = '"'
     escape: str | None = None
+    padded: bool = False  # with semicolons, at the end of each line
 
     def tidy(self, lines: Iterator[str]) -> Iterator[str]:
+        lines = (line.rstrip(";\n") + "\n" for line in lines) if self.padded else lines
         if self.separator != " ":
             return lines
-        return (" ".join(line.removeprefix("# ").split()) + "\n" for line in lines)
+        return (
+            " ".join(line.removeprefix("# ").removeprefix("% ").split()) + "\n" for line in lines
+        )
 
     def reader(self, lines: Any, strict: bool = False) -> Any:
         marks = {"delimiter": self.separator, "quotechar": self.quote, "escapechar": self.escape}
@@ -44,12 +48,11 @@ def split_file(
     encoding: str,
 ) -> list[pa.Table] | None:
     """A regular file in one pass, with the columns that start as bare numbers already parsed."""
-    if dialect.separator == " ":
+    if dialect.separator == " " or dialect.padded or {*map(len, head)} != {len(layout.names)}:
         return None
     bare = re.compile(rf"(-?(0|[1-9]\d{{0,11}})([{decimal}]\d+)?([eE][-+]?\d+)?)?")
-    starts = islice(zip_longest(*head, fillvalue=""), len(layout.names))
-    numeric = [any(cells) and all(map(bare.fullmatch, cells)) for cells in starts]
-    columns = _split_regular(path, dialect, numeric, skip, decimal) if head else None
+    numeric = [any(cells) and all(map(bare.fullmatch, cells)) for cells in zip(*head, strict=True)]
+    columns = _split_regular(path, dialect, numeric, skip, decimal)
     highest = 255 if encoding.startswith("utf-8") else 127
     for cells in columns or ():
         for chunk in cells.chunks if pa.types.is_string(cells.type) else ():

@@ -9,7 +9,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from tercel.arrays import Floats
 from tercel.errors import TercelError
-from tercel.tables.dates import DAY, clock_seconds, each_distinct
+from tercel.tables.dates import DAY, clock_seconds, each_distinct, read_dates
 from tercel.tables.outliers import floats
 
 DATE = re.compile(r"(?i)(.*[^a-z])?(date|datum|datetime|timestamp|day|dt|ts)([^a-z].*)?|.*日期.*")
@@ -23,6 +23,7 @@ CALENDAR = {
 }
 MONTH = re.compile(r"(?i)(year.?)?month|period|年月|月份")
 COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+YEARLESS = re.compile(r"\d\d?(月\d|-[A-Za-z]{3}|[-/]\d\d? \d)")
 SERIAL_1970 = (25_569, 719_529)  # the number of that day in Excel and in MATLAB
 
 
@@ -35,7 +36,7 @@ def find_time(frame: pd.DataFrame, names: list[str]) -> str | None:
             if np.fmin.reduce(seconds) < np.fmax.reduce(seconds):
                 return name
     for name in names if len(names) > 1 else ():
-        times = _clock(frame[name])
+        times = _yearless(frame[name])
         if times is None and TIME.fullmatch(name) and is_numeric_dtype(frame[name]):
             times = floats(frame[name])
         steps = np.diff([] if times is None else times[~np.isnan(times)])
@@ -48,7 +49,7 @@ def read_times(frame: pd.DataFrame, name: str) -> tuple[Floats, bool, str | None
     """The times, whether they are dates (as seconds since 1970), and the clock column if any."""
     times = _dates(frame, name)
     if times is None:
-        times = floats(frame[name]) if is_numeric_dtype(frame[name]) else _clock(frame[name])
+        times = floats(frame[name]) if is_numeric_dtype(frame[name]) else _yearless(frame[name])
         if times is None:
             raise TercelError(
                 f"Column {name!r} holds neither dates nor numbers, so it cannot order the rows. "
@@ -115,3 +116,17 @@ def _clock(cells: pd.Series) -> Floats | None:
     if is_numeric_dtype(cells) or is_datetime64_any_dtype(cells) or not cells.count():
         return None
     return parse(cells) if np.isnan(parse(cells.dropna()[:100])).mean() < 0.1 else None
+
+
+def _yearless(cells: pd.Series) -> Floats | None:
+    """Times of day, or dates such as 1月5日 and 05-Jan, counted on past midnight or New Year."""
+    times, period = _clock(cells), DAY
+    if times is None and YEARLESS.match(str(cells.iloc[len(cells) // 2])):
+        text = cells.astype(str).str.replace(r"^(\d+-[A-Za-z]{3})", r"\1-2000", regex=True)
+        text = text.str.replace(r"^(\d+[-/月]\d)", r"2000-\1", regex=True)
+        times, period = _seconds(read_dates(pa.array(text.tolist()), "ymd")[0]), 366 * DAY
+    if times is None or (known := ~np.isnan(times)).mean() < 0.9:
+        return None
+    steps = np.diff(times[known], prepend=np.nan)
+    times[known] += period * np.cumsum(steps < -0.9 * period)
+    return times

@@ -15,33 +15,31 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from tercel.errors import TercelError, unknown
 from tercel.tables.cells import kind_of
 from tercel.tables.delimited import find_decimal
-from tercel.tables.layout import HEAD_ROWS, Sheet, as_block, find_layout
+from tercel.tables.layout import HEAD_ROWS, Options, Sheet, as_block, find_layout
 from tercel.tables.limits import check_unpacked, check_width
 
 CELL_BYTES = 32  # what the reader spends on each cell of a sheet's rectangle, filled or not
 
 
-def read_workbook(
-    path: Path, sheet: str | int | None, header: int | None, decimal: str | None
-) -> Sheet:
+def read_workbook(path: Path, options: Options) -> Sheet:
     ods = False
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             ods = "content.xml" in archive.namelist()
             _check_archive(archive)
     with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-        page, notes = _choose_sheet(book, sheet, merges=not ods)
+        page, notes = _choose_sheet(book, options.sheet, merges=not ods)
         check_width(page.width)
         top, left = page.start or (0, 0)
         rows = page.to_python()
-    head = [_texts(row) for row in [[]] * top + rows[: HEAD_ROWS + (header or 0)]]
-    layout = find_layout(head, header)
+    head = [_texts(row) for row in [[]] * top + rows[: HEAD_ROWS + (options.header or 0)]]
+    layout = find_layout(head, options)
     for (first, column), (last, _) in [] if ods else page.merged_cell_ranges:
         if first >= layout.start and 0 <= column - left < page.width:  # one value for several rows
             for row in rows[first - top : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
     data = rows[layout.start - top :]
-    decimal = decimal or find_decimal(head[layout.start :], ",", notes)
+    decimal = options.decimal or find_decimal(head[layout.start :], ",", notes)
     blocks = [as_block(map(_column, zip(*data, strict=True)), layout.start + 1)] if data else []
     return Sheet(f"sheet {page.name!r}", layout, blocks, decimal, notes, left + 1)
 

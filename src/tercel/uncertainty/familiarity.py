@@ -13,7 +13,7 @@ import numpy as np
 from tercel.arrays import Bools, Floats, Ints
 from tercel.features import Recipe
 from tercel.parts import Part
-from tercel.schema import UNSEEN
+from tercel.schema import LARGEST, UNSEEN
 from tercel.uncertainty.neighbours import Nearby, Neighbours
 
 MOST_COMPARED = 500  # numeric columns that are checked against each other
@@ -56,7 +56,8 @@ def _outside(recipe: Recipe, x: Floats) -> Floats:
     values = x[:, recipe.numeric]
     span = np.where(recipe.high > recipe.low, recipe.span, np.abs(recipe.low) + 1e-300)
     with np.errstate(over="ignore"):
-        return np.nan_to_num(np.maximum(values - recipe.high, recipe.low - values) / span)
+        excess = np.maximum(values - recipe.high, recipe.low - values) / span
+    return np.nan_to_num(excess).clip(-1, LARGEST)
 
 
 def _limit(scores: Floats, least: float) -> float:
