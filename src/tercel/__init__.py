@@ -23,7 +23,7 @@ _HOMES = {
     "predict": "jobs.predict",
     "read_table": "tables",
 }
-__all__ = [*_HOMES, "aqi"]
+__all__ = [*_HOMES, "aqi"]  # noqa: F822  (`__getattr__` supplies them)
 
 
 def __getattr__(name: str) -> Any:

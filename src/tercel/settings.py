@@ -1,7 +1,7 @@
 """How a model is to be tuned: the method, its budget and its resources."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ from tercel.errors import TercelError, unknown
 from tercel.job import Job
 from tercel.optimize import OPTIMIZERS
 from tercel.optimize.registry import require_count
+from tercel.space import Choice
 
 MODELS = ("kelm", "hkelm", "elm", "rfr", "linear", "svr", "gpr", "bp")
 SEARCHES = (*OPTIMIZERS, "auto")
@@ -89,6 +90,11 @@ class Settings:
             raise TercelError(
                 "The method auto has no ranges to change. Choose one such as auto-kelm or aga-rfr."
             )
+
+    def fixed(self, params: Mapping[str, Any]) -> Self:
+        """The same method, with nothing left to search."""
+        ranges = {name: Choice([value]) for name, value in params.items()}
+        return replace(self, ranges=ranges, fitness="cv")
 
     def job(self, control: Control) -> Job:
         return Job(self.seed, self.n_jobs, control, self.solver, self.memory_limit)

@@ -59,11 +59,11 @@ def train(
         "description": fit.description,
     }
     with single_threaded_blas():
-        trust = _calibrate(data, fit.held_out, folds, settings.seed)
+        trust = calibrate(data, fit.held_out, folds, settings.seed)
     return Trained(Predictor(schema, fit.model, *trust, about), fit, folds)
 
 
-def _calibrate(
+def calibrate(
     data: Data, held_out: Floats, folds: Folds, seed: int
 ) -> tuple[Neighbours, Intervals, Familiarity]:
     shuffled = np.random.default_rng(seed).permutation(len(data))

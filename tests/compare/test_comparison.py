@@ -12,7 +12,7 @@ from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.models.baselines import Gpr, Svr
 from tercel.settings import Settings
-from tercel.study.comparison_runs import Contest, Entry, Leash, entrants, run
+from tercel.study.comparison.runs import Contest, Entry, Leash, entrants, run
 from tercel.study.design import Design
 
 SMALL = {"population": 4, "iterations": 3, "cv": 3, "n_jobs": 1}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.signal import lfilter
 
-from tercel.study.significance import holm, over_seeds, over_splits
+from tercel.study.comparison.significance import holm, over_seeds, over_splits
 
 TRIALS = 2000
 

@@ -7,8 +7,8 @@ import pytest
 
 from tercel import TercelError
 from tercel.control import Control
+from tercel.optimize.classics import PROBLEMS
 from tercel.study.optimizers import CASE, benchmark_optimizers
-from tercel.study.problems import PROBLEMS
 
 SMALL = {"dimensions": 8, "population": 10, "iterations": 41, "runs": 3, "n_jobs": 1}
 

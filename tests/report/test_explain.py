@@ -8,8 +8,8 @@ from scipy.stats import spearmanr
 import tercel
 from tercel.predictor import Predictor
 from tercel.study import explain as explaining
+from tercel.study.correlation import correlate
 from tercel.study.explain import explain
-from tercel.study.explain_correlation import correlate
 
 
 def noise(rows, columns):

@@ -18,7 +18,7 @@ from tercel.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from tercel.study.forecasting import ForecastResult
+    from tercel.study.forecasting.study import ForecastResult
 
 MOST_SHOWN = 24
 OWN = {

@@ -1,11 +1,10 @@
 """Benchmark the optimisers, and write the tables and the curves."""
 
-import os
 from typing import Any
 
 from tercel.control import Control
 from tercel.jobs.compare import names_in
-from tercel.jobs.options import command_line, sort_options
+from tercel.jobs.options import Place, command_line, sort_options
 from tercel.jobs.output import claim, publishing
 from tercel.study.optimizers import OptimizerBenchmark, benchmark_optimizers
 
@@ -15,7 +14,7 @@ COUNTS = ("dimensions", "population", "iterations", "runs", "seed", "n_jobs")
 
 def benchmark(
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: Place | None = None,
     overwrite: bool = False,
     control: Control | None = None,
     **options: Any,

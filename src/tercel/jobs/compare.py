@@ -19,8 +19,8 @@ from tercel.jobs.output import publishing
 from tercel.jobs.running import RUNNING, Run
 from tercel.optimize.registry import require_count
 from tercel.settings import Settings
-from tercel.study.comparison import Comparison, compare_study
-from tercel.study.comparison_runs import Contest, Leash, entrants
+from tercel.study.comparison.runs import Contest, Leash, entrants
+from tercel.study.comparison.study import Comparison, compare_study
 from tercel.study.design import Design
 
 METHODS = "auto,ao-kelm,kelm,rfr,svr,gpr,bp,linear"

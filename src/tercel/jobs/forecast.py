@@ -13,7 +13,7 @@ from tercel.jobs.running import RUNNING, Run
 from tercel.optimize.registry import require_count
 from tercel.settings import Settings
 from tercel.study.design import Design, listed
-from tercel.study.forecasting import ForecastResult, forecast_study
+from tercel.study.forecasting.study import ForecastResult, forecast_study
 from tercel.tables import find_column, inspect_table, write_table
 
 COLUMNS = ("target", "time", "drop", "keep", "missing", "test_size")

@@ -55,7 +55,8 @@ def solve(
         late = EPSILON * len(x) * (peak * np.linalg.norm(whitening)) ** 2 < ridge
         table = _Table(kernel, x, y, embed, centres, None if late else whitening)
         size, tasks = len(centres), -(-len(x) // TASK_ROWS)
-        gram, moment = np.zeros((size, size)), np.zeros(size)
+        gram: Floats = np.zeros((size, size))
+        moment: Floats = np.zeros(size)
         with Workers(table, solvers.jobs_within(job, 24 * size**2)) as workers:
             # Each task's rows are spread over the table, so any first few are a fair sample.
             for more in workers.map(_sums, [slice(i, None, tasks) for i in range(tasks)]):

@@ -39,8 +39,8 @@ class Forest(Family):
             {
                 "n_estimators": Integer(100, 300),  # fewer trees could win only by luck
                 "max_depth": Integer(2, 30, least=1, most=60),
-                "min_samples_split": Integer(2, 20, most=100),
-                "min_samples_leaf": Integer(1, 10, most=50),
+                "min_samples_split": Integer(2, 20, least=2, most=100),
+                "min_samples_leaf": Integer(1, 10, least=1, most=50),
                 "max_features": Real(0.1, 1.0, least=0.01),
             }
         )

@@ -15,7 +15,7 @@ from tercel.report.curves import line_styles
 from tercel.report.lettering import label
 from tercel.report.page import write_page
 from tercel.report.typeset import Table, write_texts
-from tercel.study.comparison import Comparison
+from tercel.study.comparison.study import Comparison
 from tercel.tables import write_table
 
 MEASURES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "r2": "R²"}

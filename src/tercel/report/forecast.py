@@ -14,7 +14,7 @@ from tercel.report.canvas import COLOURS, GREY, HALF, INK, ORANGE, WIDE, drawing
 from tercel.report.lettering import label
 from tercel.report.page import write_page
 from tercel.study.fitting import LEVEL
-from tercel.study.forecasting import ForecastResult
+from tercel.study.forecasting.study import ForecastResult
 
 LEAST_SHOWN, MOST_SHOWN = 60, 2000  # steps of history
 MOST_DOTTED = 100

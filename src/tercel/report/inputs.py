@@ -13,8 +13,8 @@ from matplotlib.ticker import PercentFormatter
 from tercel.arrays import Ints
 from tercel.report.canvas import BLUE, GREY, INK, ORANGE, WIDE, drawing, new_figure
 from tercel.report.lettering import label
+from tercel.study.correlation import Correlations
 from tercel.study.explain import Effect, Importance
-from tercel.study.explain_correlation import Correlations
 
 SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", BLUE])
 

@@ -15,7 +15,7 @@ from tercel.models.base import Fit
 from tercel.optimize import diagnose
 from tercel.optimize.driver import column_of
 from tercel.predictor import Predictor
-from tercel.study.explain_correlation import Correlations, correlate
+from tercel.study.correlation import Correlations, correlate
 from tercel.study.fitting import FitResult
 from tercel.study.problem import Problem
 from tercel.validation import Data

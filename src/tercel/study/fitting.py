@@ -9,7 +9,7 @@ import pandas as pd
 
 from tercel.arrays import Floats
 from tercel.control import Control
-from tercel.findings import Finding
+from tercel.findings import STOPPED, Finding
 from tercel.growing import fit_family
 from tercel.metrics import Metrics, metrics
 from tercel.predictor import Predictor
@@ -106,9 +106,7 @@ def fit_study(
     verdict = judge(problem.test, predicted, baselines, settings.seed)
     findings = [*problem.findings]
     if control.stopped:
-        findings.append(
-            Finding("stopped", (), "The run was stopped. This is its best model so far.")
-        )
+        findings.append(STOPPED)
 
     row_order = None
     if correlation is not None and control.stopped:

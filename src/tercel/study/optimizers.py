@@ -13,8 +13,8 @@ from tercel.arrays import Floats
 from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.optimize import minimize
+from tercel.optimize.classics import PROBLEMS, problem_key
 from tercel.optimize.registry import find_optimizer, require_count, require_jobs
-from tercel.study.problems import PROBLEMS, problem_key
 
 DEFAULT_OPTIMIZERS = ("ao", "iao", "aga", "pso", "gwo", "woa", "ssa", "random")
 OPTIMA = ("published", "moved")

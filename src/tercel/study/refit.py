@@ -10,7 +10,6 @@ from tercel.control import Control
 from tercel.predictor import Predictor
 from tercel.schema import Schema
 from tercel.settings import Settings
-from tercel.space import Choice
 from tercel.study.problem import Problem
 from tercel.training import Trained, train
 from tercel.validation import Data, tied_rows
@@ -22,8 +21,7 @@ def refitted(problem: Problem, settings: Settings, trained: Trained, control: Co
     if not isinstance(settings.cv, int):  # given splits know the training rows alone
         settings = replace(settings, cv=5)
     if settings.search:
-        fixed = {name: Choice([value]) for name, value in trained.fit.params.items()}
-        settings = replace(settings, ranges=fixed, fitness="cv")
+        settings = settings.fixed(trained.fit.params)
     predictor = train(
         *_all_rows(problem), problem.target, settings, control.unstoppable()
     ).predictor

@@ -18,10 +18,10 @@ from tercel.findings import Finding
 from tercel.job import Job
 from tercel.kernels import solvers
 from tercel.settings import Settings
-from tercel.study.comparison_runs import REDRAWN, Contest, Entry, Outcome, Run, run
-from tercel.study.comparison_words import conclude, protocol, remarks
+from tercel.study.comparison.runs import REDRAWN, Contest, Entry, Outcome, Run, run
+from tercel.study.comparison.significance import ALPHA, holm, over_seeds, over_splits
+from tercel.study.comparison.words import conclude, protocol, remarks
 from tercel.study.problem import Problem
-from tercel.study.significance import ALPHA, holm, over_seeds, over_splits
 from tercel.workers import Workers
 
 METRICS = ["rmse", "mae", "mape", "r2"]

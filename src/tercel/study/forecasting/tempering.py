@@ -19,8 +19,7 @@ from tercel.kernels.formulas import Radial
 from tercel.predictor import Predictor
 from tercel.schema import Schema
 from tercel.settings import Settings
-from tercel.space import Choice
-from tercel.training import MOST_CALIBRATING, _calibrate, train
+from tercel.training import MOST_CALIBRATING, calibrate, train
 from tercel.validation import Data, Folds
 from tercel.workers import single_threaded_blas
 
@@ -42,8 +41,7 @@ def train_tempered(
     if earlier and not earlier["weight"]:  # the quickest stand-in for a method that is not used
         own = replace(settings, method="linear", ranges=None)
     elif earlier and settings.search:
-        fixed = {name: Choice([value]) for name, value in earlier["params"].items()}
-        own, control = replace(settings, ranges=fixed, fitness="cv"), control.unstoppable()
+        own, control = settings.fixed(earlier["params"]), control.unstoppable()
     trained = train(schema, data, target, own, control)
 
     members, method = [trained.predictor.model], trained.fit.held_out
@@ -55,7 +53,7 @@ def train_tempered(
         share, doubt = _share(method - fallback, data.y - fallback)
         weight = earlier["weight"] if earlier else float(np.clip(share - doubt, 0, 1))
         held_out = fallback + weight * (method - fallback)
-        _, intervals, _ = _calibrate(data, held_out, trained.folds, settings.seed)
+        _, intervals, _ = calibrate(data, held_out, trained.folds, settings.seed)
     weights = np.array([weight, 1 - weight][: len(members)])
     used = np.flatnonzero(weights)
     model = Blend(tuple(members[i] for i in used), weights[used])

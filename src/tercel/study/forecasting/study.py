@@ -12,7 +12,7 @@ from tercel.arrays import Params
 from tercel.control import Control
 from tercel.errors import TercelError
 from tercel.features import ordinary_range
-from tercel.findings import Finding
+from tercel.findings import STOPPED, Finding
 from tercel.schema import Schema
 from tercel.series.forecaster import Forecaster, require_known
 from tercel.series.history import History, Timeline
@@ -20,8 +20,8 @@ from tercel.series.lags import Lags, Past
 from tercel.settings import Settings
 from tercel.study.air import air_measures
 from tercel.study.fitting import LEVEL
-from tercel.study.forecasting_backtest import Backtest, backtest
-from tercel.study.forecasting_training import train_steps
+from tercel.study.forecasting.backtest import Backtest, backtest
+from tercel.study.forecasting.training import train_steps
 from tercel.study.problem import share_of
 from tercel.study.verdict import Verdict
 from tercel.tables import Inspection
@@ -159,9 +159,7 @@ def forecast_study(
         message = f"The input {odd!r} is unlike those of the past. Check the latest rows."
         findings.append(Finding("unfamiliar", (), message))
     if control.stopped:
-        findings.append(
-            Finding("stopped", (), "The run was stopped. This is its best model so far.")
-        )
+        findings.append(STOPPED)
     seconds = time.perf_counter() - start
     return ForecastResult(
         inspection,

@@ -20,7 +20,7 @@ from tercel.metrics import rmse
 from tercel.series.forecaster import Anchor, Correction
 from tercel.series.lags import Past, Rows
 from tercel.settings import Settings
-from tercel.study.forecasting_tempering import train_tempered
+from tercel.study.forecasting.tempering import train_tempered
 from tercel.training import LEAST_ROWS
 from tercel.validation import Data
 

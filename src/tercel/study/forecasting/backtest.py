@@ -17,7 +17,7 @@ from tercel.series.forecaster import Forecaster
 from tercel.series.history import History
 from tercel.series.lags import SEASONS, Past
 from tercel.study.fitting import LEVEL, interval_summary
-from tercel.study.forecasting_training import MOST_ANCHORING, bands
+from tercel.study.forecasting.training import MOST_ANCHORING, bands
 from tercel.study.verdict import Verdict, judge
 from tercel.validation import Data
 

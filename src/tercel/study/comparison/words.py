@@ -8,7 +8,7 @@ from tercel.findings import Finding
 from tercel.metrics import figure
 from tercel.optimize import OPTIMIZERS
 from tercel.settings import Method, Settings
-from tercel.study.comparison_runs import REDRAWN
+from tercel.study.comparison.runs import REDRAWN
 from tercel.study.problem import Problem
 from tercel.study.row_order import neighbour_correlation
 from tercel.study.verdict import LEAST_R2

@@ -1,0 +1,1 @@
+"""Forecasts: a table of lags, the ordinary training code, and a backtest."""
