@@ -41,7 +41,7 @@ class Pairs:
 def decay(exponent: Floats) -> Floats:
     """exp, in place, held above the range where products turn denormal and arithmetic crawls."""
     floor = -18.0 if exponent.dtype == np.float32 else -60.0
-    return np.exp(np.maximum(exponent, floor, out=exponent), out=exponent)
+    return np.exp(exponent.clip(floor, 0.0, out=exponent), out=exponent)
 
 
 class Kernel(Part, ABC):
@@ -93,12 +93,11 @@ class Radial(Kernel, tag="radial"):
         """The values, and the g for which their gradient by x is g (z - x). Spoils `sq_dist`."""
         rate = _ROOTS[self.shape] / self.sigma**2
         if self.shape == "rbf":
-            np.maximum(sq_dist, 0, out=sq_dist)
             sq_dist *= -rate / 2
             return decay(sq_dist), rate * sq_dist
         sq_dist *= rate
         floor = 1e-7 if sq_dist.dtype == np.float32 else 1e-14  # about the rounding error
-        s = np.sqrt(np.maximum(sq_dist, floor, out=sq_dist), out=sq_dist)
+        s = np.sqrt(sq_dist.clip(floor, np.inf, out=sq_dist), out=sq_dist)
         pull = decay(-s)
         if self.shape == "laplace":
             return pull, np.divide(rate * pull, s, out=s)

@@ -3,6 +3,9 @@
 With A = K + noise I, a = A⁻¹y and the overall variance solved for, the loss is
 n/2 log(yᵀa) + 1/2 log det A. Its gradient by A is W/2, where W = A⁻¹ - n aaᵀ / yᵀa. One pass
 over W gives the gradient by every coordinate of every row, and from there by every parameter.
+
+A larger sample is cut into patches of neighbouring rows, and A is taken as 0 between patches. The
+cost then grows with the rows and not with their cube, and near pairs, which tell most, still count.
 """
 
 import math
@@ -20,12 +23,14 @@ from tercel.arrays import Floats
 from tercel.fitted.embedding import Embedding, Joined
 from tercel.fitted.machines import Link
 from tercel.kernels import lapack
+from tercel.kernels.cells import Cells
 from tercel.kernels.formulas import Linear, Radial, Sum
 from tercel.models.auto.coordinates import Coordinates
 
 NOISE, LEAST_NOISE = 0.05, 1e-8  # the first guess and the floor, beside an amplitude of about 1
 MOST_BEND = 5.0  # as a logarithm
 SHARPNESS_STEP = 0.6
+PATCH_ROWS = 280
 STRIP_CELLS = 2**15
 HOPELESS = 1e9
 SINGLE_NOISE = 1e-3  # the share of noise in A's diagonal that hides single precision's rounding
@@ -87,6 +92,42 @@ class _Block:
         return towards - self.pulled[:, -2:-1] * self.z
 
 
+class _Patch:
+    """Some rows, and the Cholesky factor of their A."""
+
+    def __init__(
+        self,
+        kernels: list[Radial | Linear],
+        amplitudes: tuple[float, ...],
+        zs: list[Floats],
+        noise: float,
+    ) -> None:
+        n, height = len(zs[0]), max(32, STRIP_CELLS // len(zs[0]))
+        self.bands = [slice(top, top + height) for top in range(0, n, height)]
+        sizes = [
+            np.vdot(z, z) / n + isinstance(k, Radial) for k, z in zip(kernels, zs, strict=True)
+        ]
+        dtype = np.float32 if noise > SINGLE_NOISE * np.dot(amplitudes, sizes) else np.float64
+        self.blocks = [_Block(k, z.astype(dtype)) for k, z in zip(kernels, zs, strict=True)]
+        matrix = np.zeros((n, n), dtype)
+        for rows in self.bands:
+            for block, amplitude in zip(self.blocks, amplitudes, strict=True):
+                matrix[rows, rows.start :] += amplitude * block.values(rows)
+        matrix.flat[:: n + 1] += noise
+        self.factor = lapack.factorise(matrix)
+        self.log_root = np.log(matrix.diagonal(), dtype=float).sum()
+
+    def absorb(self, b: Floats) -> float:
+        """Pass W = A⁻¹ - bbᵀ to the blocks, which spoils the factor. The gradient by the noise."""
+        inverse = lapack.invert(self.factor)
+        for rows in self.bands:
+            w = inverse[rows, rows.start :] - b[rows, None] * b[rows.start :]
+            w[:, : len(w)] *= _upper_half(len(w))
+            for block in self.blocks:
+                block.absorb(rows, w)
+        return float(inverse.trace() - b @ b) / 2
+
+
 class Evidence:
     """Parameters: the noise, the bend, and for each term its amplitude, sharpness and the rest."""
 
@@ -101,6 +142,12 @@ class Evidence:
         self.precisions = np.ones(len(self.start))
         self.precisions[:2] = SHARED_PRECISIONS
         self.precisions[self.firsts], self.precisions[self.firsts + 1] = TERM_PRECISIONS
+        count, z = max(1, round(len(y) / PATCH_ROWS)), self.learned(self.start).embedding(x)
+        self.patches = Cells.learn(z, count, len(y) // count, 0)[1]
+
+    def solving_seconds(self, cube: float) -> float:
+        """A guess for exact solves whose numbers of rows, cubed, add up to this."""
+        return self.seconds * cube / (2 * self.patches.size * self.patches.shape[1] ** 2)
 
     def _unpacked(self, theta: Floats) -> list[tuple[float, float, Floats]]:
         """Each term's amplitude, sharpness and parameters of its coordinates."""
@@ -127,53 +174,38 @@ class Evidence:
         return Learned(embedding, kernel, noise, replace(self.link, bend=self._bend(theta)))
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
-        n, unpacked = len(self.u), self._unpacked(theta)
-        height = max(32, STRIP_CELLS // n)
-        bands = [slice(top, top + height) for top in range(0, n, height)]
+        amplitudes, sharpnesses, rests = zip(*self._unpacked(theta), strict=True)
         noise, bend = NOISE * math.exp(theta[0]), self._bend(theta)
-        zs, backwards, size = [], [], 0.0
-        for i, (amplitude, sharpness, rest) in enumerate(unpacked):
-            z, backward = self.coordinates[i].at(rest)
-            zs.append(sharpness * z)
-            backwards.append(backward)
-            size += amplitude * (
-                np.vdot(zs[i], zs[i]) / n + isinstance(self.terms[i].kernel, Radial)
-            )
-        dtype = np.float32 if noise > SINGLE_NOISE * size else np.float64
-        matrix = np.zeros((n, n), dtype)
-        blocks = [_Block(t.kernel, z.astype(dtype)) for t, z in zip(self.terms, zs, strict=True)]
-        for rows in bands:
-            for block, (amplitude, _, _) in zip(blocks, unpacked, strict=True):
-                matrix[rows, rows.start :] += amplitude * block.values(rows)
-        matrix.flat[:: n + 1] += noise + LEAST_NOISE
+        placed = [each.at(rest) for each, rest in zip(self.coordinates, rests, strict=True)]
+        zs = [sharpness * z for sharpness, (z, _) in zip(sharpnesses, placed, strict=True)]
+        kernels = [term.kernel for term in self.terms]
+        patches = [
+            _Patch(kernels, amplitudes, [z[rows] for z in zs], noise + LEAST_NOISE)
+            for rows in self.patches
+        ]
 
-        logs = np.log1p(bend * self.u)
-        target = logs / bend if bend else self.u
+        u = self.u[self.patches]
+        logs = np.log1p(bend * u)
+        target = logs / bend if bend else u
         target = target - target.mean()
-        a = lapack.solve(lapack.factorise(matrix), target)
-        variance = float(target @ a) / n + 1e-30
-        loss = (
-            n / 2 * math.log(variance) + np.log(matrix.diagonal(), dtype=float).sum() + logs.sum()
-        )
+        a = np.array([lapack.solve(p.factor, t) for p, t in zip(patches, target, strict=True)])
+        variance = float(np.vdot(target, a)) / u.size + 1e-30
+        loss = u.size / 2 * math.log(variance) + sum(p.log_root for p in patches) + logs.sum()
         by_bend = 0.0
         if bend:
-            by_logs = bend * self.u / (1 + bend * self.u)
-            by_bend = (a - a.mean()) @ by_logs / (bend * variance) - n + by_logs.sum()
+            by_logs = bend * u / (1 + bend * u)
+            by_bend = np.vdot(a - a.mean(), by_logs) / (bend * variance) - u.size + by_logs.sum()
             by_bend *= 1 - bend * math.exp(-MOST_BEND)
 
-        inverse, b = lapack.invert(matrix), a / math.sqrt(variance)
-        for rows in bands:
-            w = inverse[rows, rows.start :] - b[rows, None] * b[rows.start :]
-            w[:, : len(w)] *= _upper_half(len(w))
-            for block in blocks:
-                block.absorb(rows, w)
-        gradient = [np.array([noise * (inverse.trace() - b @ b) / 2, by_bend])]
-        for block, backward, (amplitude, sharpness, _) in zip(
-            blocks, backwards, unpacked, strict=True
-        ):
-            by_z = amplitude * block.by_z()
-            own = [amplitude * block.by_amplitude, SHARPNESS_STEP * np.vdot(by_z, block.z)]
-            gradient += [np.array(own), sharpness * backward(by_z)]
+        by_noise = sum(map(_Patch.absorb, patches, a / math.sqrt(variance)))
+        gradient = [np.array([noise * by_noise, by_bend])]
+        for i, (z, amplitude) in enumerate(zip(zs, amplitudes, strict=True)):
+            by_z = np.zeros_like(z)
+            for rows, patch in zip(self.patches, patches, strict=True):
+                by_z[rows] += amplitude * patch.blocks[i].by_z()
+            by_amplitude = amplitude * sum(patch.blocks[i].by_amplitude for patch in patches)
+            own = [by_amplitude, SHARPNESS_STEP * np.vdot(by_z, z)]
+            gradient += [np.array(own), sharpnesses[i] * placed[i][1](by_z)]
         pull = self.precisions * theta
         return loss + pull @ theta / 2, np.concatenate(gradient) + pull
 

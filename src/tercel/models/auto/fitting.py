@@ -42,8 +42,8 @@ def fit_auto(data: Data, folds: Folds, job: Job, members: dict[str, Member] | No
     usable = _usable_rows(data, folds)
     prepared = replace(data, x=recipe(data.x), levels=()).take(np.flatnonzero(usable))
     if not np.ptp(prepared.x, axis=0).any() or not np.ptp(prepared.y):
-        members = roster(0, 0)
-    members = members or roster(*prepared.x.shape)
+        members = roster(0)
+    members = members or roster(len(prepared))
     inner = _restricted(folds, usable)
     candidates, excuses = _candidates(members, prepared, inner, job)
 

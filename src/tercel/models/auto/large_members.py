@@ -26,7 +26,7 @@ from tercel.models.solving import fit_by_solver
 from tercel.sampling import some
 from tercel.validation import Data, Folds
 
-SMOOTH_ROWS, LOCAL_ROWS = 1000, 60_000  # on which the two kinds of kernel learn their scales
+SMOOTH_ROWS, LOCAL_ROWS = 1400, 60_000  # on which the two kinds of kernel learn their scales
 LEAF_ROWS, LEAST_CENTRES = 1600, 1200
 SMOOTH_WORK = 5 * 10**10  # rows times centres squared
 MOST_TREES, TREES_A_STEP = 600, 50
@@ -94,8 +94,8 @@ class LargeKernel(LargeMember):
             sample = train.take(_distinct(train, LOCAL_ROWS, job.seed))
             return self.kernel.learn(sample, job.control.share(0.3), job.seed)
         rows = some(np.arange(len(train)), min(SMOOTH_ROWS, solvers.widest(job, 8)), job.seed)
-        solving = (min(len(train), solvers.EXACT_ROWS) / len(rows)) ** 3 / 10  # in evaluations
-        return self.kernel.learn(train.take(rows), job.control, solving)
+        cube = min(len(train), solvers.EXACT_ROWS) ** 3 / 10
+        return self.kernel.learn(train.take(rows), job.control, cube)
 
     def _again(self, data: Data, found: Learned) -> Model:
         return self._solve(data, found, self.job)

@@ -17,9 +17,9 @@ from tercel.models.auto.lessons import Lesson, plan
 from tercel.models.auto.members import Member, Outcome
 from tercel.validation import Data, Folds
 
-SAMPLE_ROWS = 800
-MOST_COLUMNS = 32
-SCREENING = 15
+SAMPLE_ROWS = 900
+MOST_COLUMNS = 32  # for a choosy term
+SCREENING = 15  # evaluations that choose them
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class KernelMember(Member):
         lessons = plan(data, folds, self.count, 1 - 1 / self.count, SAMPLE_ROWS, rng)
         return [each._replace(kept=True) if each is lessons[-2] else each for each in lessons]
 
-    def learn(self, sample: Data, control: Control, later: float = 0.0) -> Learned | None:
-        """None if there is no time for `later` work too, counted in evaluations on the sample."""
+    def learn(self, sample: Data, control: Control, cube: float) -> Learned | None:
+        """None if there is no time to solve it afterwards. `cube` sums the solves' rows, cubed."""
         if sample.groups is not None:  # an exact copy of a row would pass for a lack of noise
             rows = np.column_stack([sample.x, sample.y])
             sample = sample.take(np.unique(rows, axis=0, return_index=True)[1])
@@ -51,17 +51,15 @@ class KernelMember(Member):
         evidence = Evidence(terms, self.bent, sample.x, sample.y)
 
         def must_stop() -> bool:
-            return own.expired() or control.expired(2 * later * evidence.seconds)
+            return own.expired() or control.expired(2 * evidence.solving_seconds(cube))
 
         learned = learn(evidence, self.evaluations, must_stop)
-        return None if control.expired(later * evidence.seconds) else learned
+        return None if control.expired(evidence.solving_seconds(cube)) else learned
 
     def study(self, data: Data, lesson: Lesson, seed: int, control: Control) -> Outcome | None:
         sizes = [len(fold.train) for fold in lesson.folds] + [len(data)] * lesson.kept
-        solves = sum((size / len(lesson.rows)) ** 3 for size in sizes)
-        if control.expired() or not (
-            learned := self.learn(data.take(lesson.rows), control, solves)
-        ):
+        cube = sum(size**3 for size in sizes)
+        if control.expired() or not (learned := self.learn(data.take(lesson.rows), control, cube)):
             return None
         machine, held_out = None, np.full(len(data), np.nan)
         for fold in lesson.folds:

@@ -40,7 +40,9 @@ class Networks(Member):
                 raise StopIteration
 
         rng, networks = np.random.default_rng(seed), []
-        theta, steps = loss.start(rng), int(np.clip(len(y) / 8, 30, 150))
+        # Few rows settle soon, unless the signal lies in the faint components of a wide table.
+        least = 30 if x.shape[1] <= MOST_INPUTS else 120
+        theta, steps = loss.start(rng), int(np.clip(len(y) / 8, least, 150))
         options = {"maxfun": steps, "ftol": 0, "gtol": 0}
         for decay in DECAYS:
             theta = theta + rng.normal(0, 0.02, len(theta))  # wakes the units that decay has ended

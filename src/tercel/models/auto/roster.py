@@ -12,18 +12,18 @@ from tercel.models.auto.members import Member, Ridge
 from tercel.models.auto.networks import Networks
 
 TINY, SMALL = 30, 400  # rows
-WIDE = 100  # columns
 
 _RBF, _LAPLACE, _MATERN32, _MATERN52 = map(Radial, ("rbf", "laplace", "matern32", "matern52"))
 _plain = partial(Bent, pieces=1)
 _curved = partial(Bent, pieces=8, spread=0.5)
 _stepped = partial(Bent, pieces=16, spread=0.7, apart=True)
 _LINE = Term(Linear(), _plain, 0.14)
+_ADDITIVE = Term(Linear(), partial(_curved, apart=True), 0.3, choosy=True)  # a curve for each input
 
 # Most sums have a broad kernel for the trend, and a faint, sharp one for what the trend leaves.
 SKEWED = KernelMember(
     "Matérn and Laplace kernels on warped inputs",
-    (Term(_MATERN52, _curved, 1, 0.3, True), Term(_LAPLACE, _curved, 0.14, 0.7, True), _LINE),
+    (Term(_MATERN52, _curved, 1, 0.3, True), Term(_LAPLACE, _curved, 0.14, 0.7, True), _ADDITIVE),
     bent=True,
     evaluations=50,
 )
@@ -43,16 +43,19 @@ CURVED = KernelMember(
     evaluations=50,
 )
 STEPPED = KernelMember(
-    "a kernel on learned steps", (Term(_RBF, _stepped, 1, 0.5, True), _LINE), evaluations=25
+    "a curve for each input with a kernel on learned steps",
+    (Term(_RBF, _stepped, 1, 0.5, True), _ADDITIVE, _LINE),
+    bent=True,
+    evaluations=25,
 )
 PLAIN = KernelMember("a Matérn kernel", (Term(_MATERN52, _plain, 1, 0.3), _LINE), evaluations=12)
 
 
-def roster(rows: int, columns: int) -> dict[str, Member]:
+def roster(rows: int) -> dict[str, Member]:
     if rows <= TINY:
         return {"linear": Ridge(), "matern": PLAIN}
     count = 5 if rows <= SMALL else 3
-    members: dict[str, Member] = {
+    return {
         "linear": Ridge(),
         "boosted": Boosted(),
         "warped": replace(SKEWED, count=count),
@@ -60,4 +63,3 @@ def roster(rows: int, columns: int) -> dict[str, Member]:
         "neural": Networks(),
         "stepped": STEPPED,
     }
-    return members if columns > WIDE else members | {"three-scale": CURVED}

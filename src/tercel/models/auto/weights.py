@@ -7,7 +7,8 @@ from tercel.arrays import Floats, Ints
 
 PRIOR_ROWS = 5.0  # how many rows' worth of belief that the members' errors are independent
 USUAL = 1.5  # past this many times the usual error, a row counts by its size and not its square
-LEAST_WEIGHT = 0.03
+LEAST_WEIGHT = 0.04
+RESAMPLES = 30  # of the rows; the mean of their best weights is steadier than any one
 
 
 def blend_weights(errors: Floats) -> Floats:
@@ -16,12 +17,18 @@ def blend_weights(errors: Floats) -> Floats:
     sizes = np.abs(errors).min(axis=1)
     bar = USUAL * np.sqrt(np.mean(sizes**2)) + 1e-150
     errors = errors * np.sqrt(bar / np.maximum(sizes, bar))[:, None]
+    draws = np.random.default_rng(0).integers(len(errors), size=(RESAMPLES, len(errors)))
+    weights = np.mean([_best_weights(errors[rows]) for rows in draws], axis=0)
+    weights[weights < LEAST_WEIGHT] = 0
+    return weights / weights.sum()
+
+
+def _best_weights(errors: Floats) -> Floats:
     moments = errors.T @ errors
     moments += np.diag(moments.diagonal() * PRIOR_ROWS / len(errors) + 1e-24)
     # The w ≥ 0 that minimises wᵀMw - 2Σw is, but for its size, the best that sums to 1.
     root = np.linalg.cholesky(moments / moments.diagonal().min())
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
-    weights[weights < LEAST_WEIGHT * weights.sum()] = 0
     return weights / weights.sum()
 
 
