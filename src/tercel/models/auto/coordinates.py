@@ -13,7 +13,7 @@ from tercel.arrays import Floats, Ints
 from tercel.fitted.embedding import Curves, Embedding, Projection
 
 COLUMN_SPREAD = 1.5  # the prior deviation of the log of a column's scale
-MOST_RAMPS = 400  # over all columns
+MOST_RAMPS = 192  # over all columns
 MOST_COMPONENTS = 24
 MIXTURES = 8  # free directions among the components
 WHITENING = 0.7  # 0 leaves components their own spread; 1 makes them alike

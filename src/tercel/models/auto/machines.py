@@ -10,16 +10,14 @@ from tercel.control import Control
 from tercel.fitted.base import Model
 from tercel.fitted.machines import Machine, Machines
 from tercel.kernels import exact, lapack
-from tercel.kernels.formulas import Radial
-from tercel.models.auto.coordinates import Bent
+from tercel.models.auto.coordinates import deviations
 from tercel.models.auto.evidence import Evidence, Learned, Term, learn
 from tercel.models.auto.lessons import Lesson, plan
 from tercel.models.auto.members import Member, Outcome
 from tercel.validation import Data, Folds
 
 SAMPLE_ROWS = 900
-MOST_COLUMNS = 32  # for a choosy term
-SCREENING = 15  # evaluations that choose them
+MOST_COLUMNS = 24  # for a choosy term
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class KernelMember(Member):
             rows = np.column_stack([sample.x, sample.y])
             sample = sample.take(np.unique(rows, axis=0, return_index=True)[1])
         terms, own = self.terms, control.share(0.25)
-        if sample.x.shape[1] > 1.5 * MOST_COLUMNS and any(term.choosy for term in terms):
-            among = _telling_columns(sample, self.bent, own.share(0.4))
+        if sample.x.shape[1] > 2 * MOST_COLUMNS and any(term.choosy for term in terms):
+            among = _telling_columns(sample)
             terms = tuple(
                 replace(term, coordinates=partial(term.coordinates, among=among))
                 if term.choosy
@@ -74,12 +72,19 @@ class KernelMember(Member):
         return Machines(data.x, tuple(states))
 
 
-def _telling_columns(sample: Data, bent: bool, control: Control) -> Ints:
-    """Those to which a short run of one plain kernel gives the greatest scales."""
-    term = Term(Radial("matern32"), partial(Bent, pieces=1), sharpness=0.5)
-    learned = learn(Evidence((term,), bent, sample.x, sample.y), SCREENING, control.expired)
-    order = np.argsort(-learned.embedding(sample.x).std(axis=0), kind="stable")
-    return np.sort(order[:MOST_COLUMNS])
+def _telling_columns(sample: Data) -> Ints:
+    """The first that forward stagewise regression takes, by their values or their squares."""
+    z = (sample.x - sample.x.mean(axis=0)) / deviations(sample.x)
+    features = np.hstack([z, (z**2 - (z**2).mean(axis=0)) / deviations(z**2).clip(0.5) * 0.7])
+    left, taken = sample.y - sample.y.mean(), set()
+    for _ in range(8 * MOST_COLUMNS):
+        slopes = left @ features / len(left)
+        best = int(np.abs(slopes).argmax())
+        left -= 0.3 * slopes[best] * features[:, best]
+        taken.add(best % z.shape[1])
+        if len(taken) == MOST_COLUMNS:
+            break
+    return np.array(sorted(taken))
 
 
 def solve(learned: Learned, data: Data) -> tuple[Machine, Floats]:

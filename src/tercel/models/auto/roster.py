@@ -44,7 +44,7 @@ CURVED = KernelMember(
 )
 STEPPED = KernelMember(
     "a curve for each input with a kernel on learned steps",
-    (Term(_RBF, _stepped, 1, 0.5, True), _ADDITIVE, _LINE),
+    (Term(_RBF, _stepped, 1, 0.5, True), _ADDITIVE, replace(_LINE, choosy=True)),
     bent=True,
     evaluations=25,
 )
