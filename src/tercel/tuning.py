@@ -29,7 +29,7 @@ from tercel.space import Choice, Space
 from tercel.validation import Data, Fold, Folds
 
 WHOLE_ROWS = 3000  # past which a search runs on a sample
-SAMPLE_ROWS = 1500
+SAMPLE_ROWS = 1200
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     "hkelm": lambda: Kelm("hybrid"),

@@ -11,11 +11,12 @@ import scipy.linalg
 
 from tercel.arrays import Floats
 from tercel.kernels import lapack
-from tercel.kernels.formulas import Kernel, Pairs
+from tercel.kernels.formulas import Pairs
 
 STRIP_CELLS = 2**16
 MOST_KEPT = 3000  # rows, past which a list of strips holds no distances: they are soon made anew
 Strip = tuple[slice, Pairs]
+Values = Callable[[Pairs], Floats]  # a kernel, or a store of its values
 
 
 class _Forgetful(Pairs):
@@ -45,12 +46,12 @@ def triangle(x: Floats) -> Iterator[Strip]:
     return ((rows, pairs(x[rows], x[rows.start :])) for rows in _bands(len(x), len(x)))
 
 
-def times(kernel: Kernel, pairs: Iterable[Strip], weights: Floats) -> Floats:
+def times(kernel: Values, pairs: Iterable[Strip], weights: Floats) -> Floats:
     """K weights, without ever holding all of K."""
     return np.concatenate([kernel(strip) @ weights for _, strip in pairs])
 
 
-def system(kernel: Kernel, x: Floats, ridge: float | Floats, kept: list[Strip] | None) -> Floats:
+def system(kernel: Values, x: Floats, ridge: float | Floats, kept: list[Strip] | None) -> Floats:
     """The upper triangle of K + diag(ridge). `kept` is `triangle(x)`, if the caller holds it."""
     matrix = np.empty((len(x), len(x)), dtype=x.dtype)
     for rows, pairs in kept or triangle(x):
@@ -60,7 +61,7 @@ def system(kernel: Kernel, x: Floats, ridge: float | Floats, kept: list[Strip] |
 
 
 def solver(
-    kernel: Kernel, x: Floats, ridge: float | Floats, kept: list[Strip] | None = None
+    kernel: Values, x: Floats, ridge: float | Floats, kept: list[Strip] | None = None
 ) -> Callable[[Floats], Floats]:
     """Factorise K + diag(ridge) once, and return the function that solves with it."""
     try:

@@ -49,7 +49,7 @@ class Kernel(Part, ABC):
     def __call__(self, pairs: Pairs) -> Floats:
         """A new array of the kernel's values."""
 
-    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+    def slopes(self, pairs: Pairs, values: Floats) -> dict[str, Floats]:
         """The derivative of those values by each tunable parameter."""
         return {}
 
@@ -80,9 +80,9 @@ class Radial(Kernel, tag="radial"):
             values *= 1 + s if self.shape == "matern32" else 1 + s * (1 + s / 3)
         return values
 
-    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+    def slopes(self, pairs: Pairs, values: Floats) -> dict[str, Floats]:
         if self.shape == "rbf":
-            return {"sigma": self(pairs) * pairs.sq_dist / self.sigma**3}
+            return {"sigma": values * pairs.sq_dist * self.sigma**-3}
         s = self._reach(pairs.sq_dist)
         slope = s * decay(-s) / self.sigma
         if self.shape != "laplace":
@@ -139,7 +139,7 @@ class Polynomial(Kernel, tag="polynomial"):
         values **= self.degree
         return values
 
-    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+    def slopes(self, pairs: Pairs, values: Floats) -> dict[str, Floats]:
         outer = self.degree * Polynomial(self.m, self.n, self.degree - 1)(pairs)
         return {"m": outer * pairs.dot, "n": outer}
 
@@ -154,8 +154,8 @@ class Sigmoid(Kernel, tag="sigmoid"):
     def __call__(self, pairs: Pairs) -> Floats:
         return np.tanh(self.m * pairs.dot + self.n)
 
-    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
-        outer = 1 - self(pairs) ** 2
+    def slopes(self, pairs: Pairs, values: Floats) -> dict[str, Floats]:
+        outer = 1 - values**2
         return {"m": outer * pairs.dot, "n": outer}
 
 
@@ -179,12 +179,13 @@ class Hybrid(Kernel, tag="hybrid"):
         broad += local
         return broad
 
-    def slopes(self, pairs: Pairs) -> dict[str, Floats]:
+    def slopes(self, pairs: Pairs, values: Floats) -> dict[str, Floats]:
         broad, local = self._halves()
+        far, near = broad(pairs), local(pairs)
         return {
-            **{name: self.mix * slope for name, slope in broad.slopes(pairs).items()},
-            "sigma": (1 - self.mix) * local.slopes(pairs)["sigma"],
-            "mix": broad(pairs) - local(pairs),
+            **{name: self.mix * slope for name, slope in broad.slopes(pairs, far).items()},
+            "sigma": (1 - self.mix) * local.slopes(pairs, near)["sigma"],
+            "mix": far - near,
         }
 
 

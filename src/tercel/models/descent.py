@@ -37,7 +37,8 @@ def _height(point: _Point) -> float:
 
 
 def _loss(folds: list[PreparedFold], task: tuple[int, Params]) -> float:
-    rows, params = task
+    """On every other fold, which is enough to choose starts."""
+    (rows, params), folds = task, folds[::2]
     with np.errstate(all="ignore"):
         losses = [rmse(f.actual, cast(KernelFold, f.model).sampled(rows)(params)) for f in folds]
     return float(np.nan_to_num(np.mean(losses), nan=np.inf))

@@ -57,8 +57,8 @@ class Kelm(Family):
 
     def scorer(self, data: Data, folds: Folds, job: Job) -> AbstractContextManager[Scorer]:
         rows, alone = max(len(fold.train) for fold in folds.parts), replace(job, n_jobs=1)
-        task_bytes = 8 * rows**2
-        keep = 1.5 * len(folds.parts) * task_bytes <= solvers.budget(job)
+        task_bytes = 14 * rows**2  # the factor, and the values that its derivatives need
+        keep = 12 * len(folds.parts) * rows**2 <= solvers.budget(job)
         on_fold: Callable[..., FoldModel] = partial(KernelFold, self.kernel, keep=keep)
         if solvers.choices(rows, job) != ("exact",):
             on_fold = partial(self.on_fold, job=alone)

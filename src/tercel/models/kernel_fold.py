@@ -1,5 +1,7 @@
 """One fold of a kernel model, which keeps its distances and serves every candidate."""
 
+from functools import cache
+
 import numpy as np
 
 from tercel.arrays import Floats, Params
@@ -47,18 +49,19 @@ class KernelFold:
         With A = K + I/C and a = A⁻¹y, the predictions K_v a change by (dK_v) a - K_v A⁻¹ (dA) a.
         """
         kernel, (within, across) = make_kernel(self.kernel, params), self._pairs()
-        solve = exact.solver(kernel, self.x, 1 / params["C"], within)
+        values = cache(kernel)
+        solve = exact.solver(values, self.x, 1 / params["C"], within)
         weights = solve(self.y)
         pushes = {name: np.zeros(len(self.y)) for name in params}  # (dA) a
         pushes["C"] = -weights / params["C"] ** 2
         for rows, pairs in within:
-            for name, slope in kernel.slopes(pairs).items():
+            for name, slope in kernel.slopes(pairs, values(pairs)).items():
                 pushes[name][rows] += slope @ weights[rows.start :]
                 pushes[name][rows.stop :] += weights[rows] @ slope[:, len(slope) :]
         changes = -solve(np.column_stack([pushes[name] for name in names]))
-        both = exact.times(kernel, across, np.column_stack([weights, changes]))
+        both = exact.times(values, across, np.column_stack([weights, changes]))
         for rows, pairs in across:
-            for name, slope in kernel.slopes(pairs).items():
+            for name, slope in kernel.slopes(pairs, values(pairs)).items():
                 if name in names:
                     both[rows, 1 + names.index(name)] += slope @ weights
         return self.mean + both[:, 0], both[:, 1:]
