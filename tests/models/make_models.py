@@ -1,0 +1,47 @@
+"""Writes a model file of each family, with its predictions, into the folder of this format.
+
+python tests/models/make_models.py
+
+Run it once for each new format. The files of a released format must never be written again.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tercel
+from tercel.archive import FORMAT
+
+MODELS = {
+    **{name: {"method": name} for name in ("kelm", "hkelm", "linear", "svr", "gpr", "bp")},
+    "auto": {},
+    "auto-leaves": {"solver": "leaves", "random_state": 3},  # which keeps a local kernel
+    "elm": {"method": "elm", "ranges": {"n_hidden": 10}},
+    "kelm-nystrom": {"method": "kelm", "kernel": "poly", "solver": "nystrom"},
+    "kelm-leaves": {"method": "kelm", "kernel": "sigmoid", "solver": "leaves"},
+    "rfr": {"method": "rfr", "ranges": {"n_estimators": 5}},
+}
+
+
+def table(rows, seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.random((2, rows)).round(3)
+    kind = rng.choice(["red", "蓝"], rows)
+    y = np.sin(5 * a) + (b > 0.5) + (kind == "red") + rng.normal(0, 0.3, rows)
+    days = pd.date_range("2024-01-01", periods=rows)
+    b = np.where(rng.random(rows) < 0.15, np.nan, b)
+    return pd.DataFrame({"day": days, "a": a, "b": b, "kind": kind, "y": y.round(3)})
+
+
+if __name__ == "__main__":
+    (folder := Path(__file__).with_name(f"format-{FORMAT}")).mkdir()
+    training, new = table(60, 0), table(20, 1)
+    new.loc[0, "a"] = 5
+    new.to_csv(folder / "rows.csv", index=False)
+    for name, options in MODELS.items():
+        model = tercel.TercelRegressor(**options).fit(training[["a", "b", "kind"]], training.y)
+        model.save(folder / f"{name}.tercel")
+    tercel.forecast(training, horizon=3, method="kelm").model.save(folder / "forecast.tercel")
+    for path in folder.glob("*.tercel"):
+        tercel.predict(path, folder / "rows.csv", path.with_suffix(".csv"))
