@@ -23,7 +23,7 @@ from tercel.jobs.options import command_line
 from tercel.web.server import serving
 
 SHAPES = [f"{rows}x{columns}" for rows in (100, 3000, 100_000) for columns in (5, 500)]
-SWARM = {"population": 10, "iterations": 5}
+SWARM = {"population": 10, "iterations": 3, "refine": False}
 FEATURES = {
     "inspect": ("inspect", {}),
     "fit": ("fit", {}),
@@ -72,8 +72,8 @@ def by_app(folder):
         urlopen(Request(f"{address}table?name=table.csv", (folder / "table.csv").read_bytes()))
         choices = json.dumps({"key": work.setup.key, "job": "fit"}).encode()
         urlopen(Request(f"{address}start", choices, {"Content-Type": "application/json"}))
-        while work.runs[-1].running:
-            time.sleep(0.05)
+        work.active.thread.join()
+        urlopen(address).read()
         urlopen(f"{address}runs/1/model.tercel").read()
 
 
@@ -87,17 +87,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", default=SHAPES)
     parser.add_argument("--only", nargs="+", default=[*FEATURES, "app"])
+    parser.add_argument("--python-cells", type=int, default=10**5, help="past this, commands only")
     args = parser.parse_args()
     cells = {}
     for shape in args.shapes:
         with tempfile.TemporaryDirectory() as name:
-            write_tables(folder := Path(name), *map(int, shape.split("x")))
+            rows, columns = map(int, shape.split("x"))
+            write_tables(folder := Path(name), rows, columns)
             for feature in args.only:
                 if feature == "app":
                     seconds = timed(by_app, folder)
                 else:
-                    command = timed(by_command, *FEATURES[feature], folder, feature)
-                    seconds = f"{timed(by_python, *FEATURES[feature], folder, feature)} / {command}"
+                    job = *FEATURES[feature], folder, feature
+                    seconds = timed(by_command, *job)
+                    if rows * columns <= args.python_cells:
+                        seconds = f"{timed(by_python, *job)} / {seconds}"
                 cells.setdefault(feature, []).append(seconds)
                 print(shape, feature, seconds, file=sys.stderr, flush=True)
     print(f"| Python / command | {' | '.join(args.shapes)} |\n|{' --- |' * (len(args.shapes) + 1)}")

@@ -30,6 +30,7 @@ from tercel.validation import Data, Fold, Folds
 
 WHOLE_ROWS = 3000  # past which a search runs on a sample
 SAMPLE_ROWS = 1200
+FOREST_COLUMNS = 60
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     "hkelm": lambda: Kelm("hybrid"),
@@ -53,10 +54,13 @@ def tune(data: Data, folds: Folds, settings: Settings, job: Job) -> Fit:
     if settings.method == "auto":
         return (fit_large if is_large(len(data), folds, job) else fit_auto)(data, folds, job)
     family, exactly = family_of(settings), replace(job, solver="exact")
-    if _is_small(family, len(data), folds, job):
+    # Trees cost as much by the column as by the row, so on a wide table they get fewer rows.
+    share = np.clip(FOREST_COLUMNS / data.x.shape[1], 0.2, 1) if isinstance(family, Forest) else 1
+    if (folds.kind == "given" or len(data) <= share * WHOLE_ROWS) and _fits(family, len(data), job):
         return _tune_whole(family, data, folds, settings, exactly).fit
     # A search keeps the distances of five folds, which are about as large as four matrices.
-    rows, sampled = sample(data, folds, min(SAMPLE_ROWS, solvers.widest(job, 4)), job.seed)
+    count = min(round(share * SAMPLE_ROWS), solvers.widest(job, 4))
+    rows, sampled = sample(data, folds, count, job.seed)
     searching = replace(exactly, control=job.control.share(0.4))
     first = _tune_whole(family, data.take(rows), sampled, settings, searching)
     held_out = np.full(len(data), math.nan)
@@ -65,10 +69,8 @@ def tune(data: Data, folds: Folds, settings: Settings, job: Job) -> Fit:
     return grow(family, first, data, folds, settings.refine, job)
 
 
-def _is_small(family: Family, rows: int, folds: Folds, job: Job) -> bool:
-    """Whether every candidate is scored on all the rows, by the exact solver."""
-    if folds.kind != "given" and rows > WHOLE_ROWS:
-        return False
+def _fits(family: Family, rows: int, job: Job) -> bool:
+    """Whether memory allows every candidate to be scored on all the rows, by the exact solver."""
     if not isinstance(family, Kelm):
         return rows <= solvers.widest(Job())
     return job.solver == "exact" or (job.solver == "auto" and rows <= solvers.widest(job))

@@ -17,11 +17,13 @@ from tercel.models.forest_growth import DEFAULTS, Grower, Nodes, Shape
 from tercel.models.forest_scoring import ForestScorer, Nursery, make_sites
 from tercel.optimize import Search
 from tercel.scoring import Scorer
-from tercel.space import Integer, Real, Space
+from tercel.space import Choice, Integer, Real, Space
 from tercel.validation import Data, Folds
 from tercel.workers import Workers
 
 # Where the search `auto` looks along each range, from 0 to 1. It starts at the first positions.
+# Each number of inputs needs a forest of its own, so a wide table is offered a few shares only.
+WIDE, SHARES = 30, (0.03, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 SCAN = {
     "max_features": (0.5, 0.0, 0.25, 0.75, 1.0),
     "min_samples_leaf": (0.0, 0.15, 0.35, 0.65, 1.0),
@@ -41,7 +43,7 @@ class Forest(Family):
                 "max_depth": Integer(2, 30, least=1, most=60),
                 "min_samples_split": Integer(2, 20, least=2, most=100),
                 "min_samples_leaf": Integer(1, 10, least=1, most=50),
-                "max_features": Real(0.1, 1.0, least=0.01),
+                "max_features": Real(0.1, 1.0, least=0.01) if columns <= WIDE else Choice(SHARES),
             }
         )
 
