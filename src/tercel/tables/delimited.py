@@ -51,8 +51,7 @@ def read_delimited(path: Path, rows: int | None, options: Options) -> Sheet:
         return _read_arff(lines, rows)
 
     mark = _named_separator(options.separator) if options.separator else _find_separator(first)
-    # Where Excel splits at semicolons, it saves a file of commas with ";;" after each line.
-    dialect = Dialect(mark, padded=mark != ";" and all(line[-2:-1] in ";" for line in first))
+    dialect = _dialect(mark, first)
     lines, ahead = tee(dialect.tidy(lines))
     head, ends = [], [0]
     for row in islice(reader := dialect.reader(ahead), len(first)):
@@ -110,6 +109,11 @@ def _named_separator(name: str) -> str:
     return mark
 
 
+def _dialect(mark: str, lines: list[str]) -> Dialect:
+    """Where Excel splits at semicolons, it saves a file of commas with ";;" after each line."""
+    return Dialect(mark, padded=mark != ";" and all(line[-2:-1] in ";" for line in lines))
+
+
 def _find_separator(lines: list[str]) -> str:
     """Of the marks that split most lines, the one that leaves the fewest numbers joined."""
     some = [line[:2000] for line in lines if line.strip(" \t\n;,")][-40:]
@@ -117,7 +121,7 @@ def _find_separator(lines: list[str]) -> str:
     for mark in SEPARATORS:
         if mark == " " and faults and not any(map(SPACED.search, some[len(some) // 2 :])):
             break
-        dialect = Dialect(mark)
+        dialect = _dialect(mark, lines)
         rows = list(dialect.reader(dialect.tidy(iter(some))))
         lower = rows[len(rows) // 2 :]
         if 2 * sum(len(row) > 1 for row in lower) >= max(1, len(lower)):
