@@ -27,7 +27,7 @@ from tercel.workers import single_threaded_blas
 GROWTH = 3  # from one sample to the next
 MOST_STEERED = 40_000  # rows of a sample on which parameters are still moved
 MOST_CONTESTED = 150_000  # and on which both approximate solvers are still tried
-SAMPLE_TREES = 30  # of a forest below full size
+SAMPLE_TREES = 30  # of a forest that will not be the final one
 # The parameters whose best value drifts as rows are added, and the factor of one step.
 STEPS = {"sigma": 1.6, "gamma": 2.5, "C": 3, "alpha": 3, "noise": 3, "n_hidden": 1.5}
 STEPS |= {"max_depth": 1.4, "min_samples_leaf": 2}
@@ -77,7 +77,7 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
         job.control.report(f"{size:,} rows")
         sample = thinned(folds, size, job.seed)
         fewer = {name: min(count, SAMPLE_TREES) for name, count in trees.items()}
-        fit = replace(fit, params=fit.params | (trees if size == sizes[-1] else fewer))
+        fit = replace(fit, params=fit.params | (fewer if worth_refitting(data, size) else trees))
         trials = [
             _confirm(family, fit, data, sample, replace(job, solver=solver))
             for solver in solvers_for(size, contest=has_time(4 * len(folds.parts), size))
@@ -95,9 +95,10 @@ def grow(family: Family, rung: Rung, data: Data, folds: Folds, refine: bool, job
     fit, rows = rung.fit, rung.rows
     if worth_refitting(data, rows) and has_time(1, len(data)):
         job.control.report("final fit")
-        model = fit_family(family, data, fit.params, replace(job, solver=solvers_for(len(data))[0]))
+        params, solver = fit.params | trees, solvers_for(len(data))[0]
+        model = fit_family(family, data, params, replace(job, solver=solver))
         if not job.control.expired():
-            fit, rows = replace(fit, model=model), len(data)
+            fit, rows = replace(fit, model=model, params=params), len(data)
     history = pd.concat([each for each in histories if len(each)], ignore_index=True)
     history["evaluation"], history["best"] = history.index + 1, history["best"].ffill()
     note = f" The search used {searched:,} rows, then growing samples."
