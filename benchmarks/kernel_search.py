@@ -23,7 +23,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 TABLES = {404: "boston", 824: "concrete", 3000: "power_plant"}
 FOLDS = KFold(5, shuffle=True, random_state=0)
-SAMPLE = 12  # candidates on which a baseline is timed
+SAMPLE = 8  # candidates on which a baseline is timed
 
 
 class PlainHybrid(RegressorMixin, BaseEstimator):
@@ -101,10 +101,10 @@ def by_mealpy(x, y):
     return seconds, best.target.fitness
 
 
-def by_tercel(x, y, method, runs=1):
+def by_tercel(x, y, method, runs=1, iterations=30):
     from tercel import TercelRegressor
 
-    model = TercelRegressor(method, cv=FOLDS, refine=False)
+    model = TercelRegressor(method, iterations=iterations, cv=FOLDS, refine=False)
     return np.median([timed(lambda: model.fit(x, y))[0] for _ in range(runs)]), model
 
 
@@ -126,7 +126,8 @@ def compare(args, rows):
         )
 
     for method in ("ao-kelm", "iao-hkelm"):
-        seconds, model = by_tercel(x, y, method)
+        short = method == "iao-hkelm" and rows > 1000  # its full run takes many minutes
+        seconds, model = by_tercel(x, y, method, iterations=8 if short else 30)
         tried = model.history_[list(model.best_params_)].sample(SAMPLE, random_state=0)
         each = np.mean(
             [timed(lambda p=p: plain_score(x, y, p))[0] for p in tried.to_dict("records")]

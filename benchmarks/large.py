@@ -1,6 +1,6 @@
 """Large tables: error, time and peak memory. Each run has a process of its own.
 
-python benchmarks/large.py DATA_FOLDER [--parts tables growth nystrom swarm] [--seed 0]
+python benchmarks/large.py DATA_FOLDER [--parts small tables growth nystrom swarm] [--seed 0]
 """
 
 import argparse
@@ -109,7 +109,7 @@ def beside_peer(centres, seed):
 
 
 def main():
-    parts = ["tables", "growth", "nystrom", "swarm"]
+    parts = ["small", "tables", "growth", "nystrom", "swarm"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -117,6 +117,8 @@ def main():
     given = parser.parse_args()
     files = ("california.csv", "protein.csv", "flights.csv.gz")
     runs = {
+        "small": [("Friedman", rows, "auto") for rows in (500, 1000, 2500)]
+        + [("Friedman", 3000, "auto-kelm")],
         "tables": [(name.split(".")[0], given.data / "tables" / name, "auto") for name in files],
         "growth": [("Friedman", rows, "auto") for rows in (5000, 5001, 100_000, 1_000_000)],
         "swarm": [("Friedman", 20_000, "ao-kelm")],

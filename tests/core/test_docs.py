@@ -16,7 +16,7 @@ def examples(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, command, concrete):
     concrete[:320].to_csv("data.csv", index=False)
     rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=250)

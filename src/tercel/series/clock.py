@@ -86,7 +86,7 @@ class Clock(Part, tag="clock"):
             return counts.round(9 - int(np.log10(self.step)))
         if self.unit == "month":
             months = counts.astype(np.int64).astype("datetime64[M]")
-            last_day = _seconds(months + 1) - DAY + self.offset % DAY
+            last_day = _seconds(months + np.timedelta64(1, "M")) - DAY + self.offset % DAY
             counts = np.minimum(_seconds(months) + self.offset, last_day)
         elif self.unit == "business day":
             counts = _seconds(np.busday_offset(EPOCH, counts.astype(np.int64))) + self.offset
@@ -117,7 +117,7 @@ class Clock(Part, tag="clock"):
         if self.unit == "month":
             return _dates(times, "M").astype(float)
         if self.unit == "business day":  # a weekend counts with the Friday before it
-            return np.busday_count(EPOCH, _dates(times, "D") + 1) - 1.0
+            return np.busday_count(EPOCH, _dates(times + DAY, "D")) - 1.0
         return times
 
 
