@@ -11,7 +11,7 @@ ARTICLE = {"aga-rfr": "4.111 | 0.868", "rfr": "4.174 | 0.833"}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="the Boston housing table, with the price last")
-parser.add_argument("--repeats", type=int, default=5)
+parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--iterations", type=int, default=10)
 parser.add_argument("--out", help="a folder for the report and the tables")
 options = vars(parser.parse_args())

@@ -14,7 +14,7 @@ ARTICLE = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="the Boston housing table, with the price last")
-parser.add_argument("--repeats", type=int, default=10)
+parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--iterations", type=int, default=30)
 parser.add_argument("--out", help="a folder for the report and the tables")
 options = vars(parser.parse_args())

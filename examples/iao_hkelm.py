@@ -12,7 +12,7 @@ ARTICLE |= {"ao-hkelm": 2.15, "iao-hkelm": 1.77}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="a table of days in order: date, six pollutants and AQI")
-parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--repeats", type=int, default=1)
 parser.add_argument("--iterations", type=int, default=100)
 parser.add_argument("--runs", type=int, default=20, help="on the test functions; 0 skips them")
 parser.add_argument("--fitness", default="cv", help="training is the paper's, which overfits")
@@ -30,8 +30,9 @@ if options["fitness"] == "training":
 print("| Method | Validation RMSE | Test RMSE | MAE | R2 | Article's RMSE |")
 print("| --- | ---: | ---: | ---: | ---: | ---: |")
 for row in pd.concat([result.summary, plain.summary]).itertuples():
+    spread = f" ({row.rmse_std:.2f})" if options["repeats"] > 1 else ""
     print(
-        f"| `{row.method}` | {row.validation:.2f} | {row.rmse:.2f} ({row.rmse_std:.2f}) "
+        f"| `{row.method}` | {row.validation:.2f} | {row.rmse:.2f}{spread} "
         f"| {row.mae:.2f} | {row.r2:.3f} | {ARTICLE.get(row.method, '')} |"
     )
 print("", *result.conclusions, sep="\n")

@@ -12,6 +12,7 @@ from tercel.models.auto import evidence as evidence_module
 from tercel.models.auto.boosting import Booster
 from tercel.models.auto.evidence import Evidence
 from tercel.models.auto.machines import solve
+from tercel.models.auto.members import UnavailableError
 from tercel.models.auto.networks import Loss
 from tercel.models.auto.roster import CURVED, SKEWED, STEPPED, TURNED
 from tercel.models.auto.weights import blend_weights
@@ -73,7 +74,10 @@ def test_the_networks_gradient():
 
 
 def test_plain_arrays_predict_as_lightgbm_does():
-    booster = Booster(X, Y, seed=0)
+    try:
+        booster = Booster(X, Y, seed=0)
+    except UnavailableError as error:
+        pytest.skip(str(error))
     booster.grow(20, Control())
     new = np.random.default_rng(2).random((50, 3))
     np.testing.assert_allclose(booster.trees(12).predict(new), booster.staged(new, [5, 12])[:, 1])
